@@ -1,0 +1,3 @@
+from crfocr.cli import main
+
+main()

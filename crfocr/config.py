@@ -1,0 +1,204 @@
+"""Every setting, declared once with its default, range and help."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from crfocr import limits
+from crfocr.errors import CrfocrError, UsageError, suggest
+from crfocr.files import BUNDLE, read_text
+
+Side = Annotated[int, Field(ge=4, le=limits.GLYPH_SIDE)]
+ContextKeyword = Literal["auto", "labels", "none"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+class DataConfig(Section):
+    train: Path
+    """Labelled data: a label table, a folder, a glyph table or a glob."""
+    test: Path | None = None
+    """Data to score the finished model on. Training never sees it."""
+    test_folds: list[int] = []
+    """Without `test`: the folds of `train` to set aside as test data."""
+    validation: float = Field(default=0.1, ge=0, le=0.5)
+    """The share of training data that chooses the epoch and fits context and confidence."""
+    hold_out: Literal["strings", "samples"] = "strings"
+    """`strings` validates on texts that training lacks; `samples` suits a closed vocabulary."""
+    cut: bool | None = None
+    """Cut pictures into letters. By default only if each shows one letter, or `cells` is set."""
+    cells: int | None = Field(default=None, ge=1, le=limits.STRING_LETTERS)
+    """Each picture is a strip of this many equal cells."""
+    alphabet: str | None = Field(default=None, min_length=1, max_length=limits.ALPHABET)
+    """The letters that labels may hold. By default, those that they do hold."""
+
+
+class ModelConfig(Section):
+    features: list[str] | None = Field(default=None, min_length=1, max_length=16)
+    """Features whose scores add up. By default `conv`, with `pair`, `start`, `stop` if cut."""
+    pool: bool = False
+    """Average the pixels of each glyph 2x2 first."""
+    glyph: tuple[Side, Side] = (20, 16)
+    """Height and width to which letters cut from pictures are scaled."""
+    height: int = Field(default=32, ge=16, le=limits.GLYPH_SIDE, multiple_of=8)
+    """Height to which uncut pictures are scaled."""
+
+
+class ContextConfig(Section):
+    source: ContextKeyword | Path = Field(default="auto", union_mode="left_to_right")
+    """Text for the n-gram: a file, `labels` or `none`. `auto` is `labels`, or what `init` had."""
+    order: int = Field(default=5, ge=1, le=5)
+    """The n of the n-gram."""
+    drop_first: bool = False
+    """Also learn each word without its first letter, as the letters set writes them."""
+
+
+class TrainingConfig(Section):
+    optimizer: Literal["lbfgs", "adam"] | None = None
+    """By default `adam` if there is a `conv` feature, else `lbfgs`."""
+    epochs: int | None = Field(default=None, ge=1)
+    """Passes of Adam, or the most iterations of L-BFGS. By default suited to the data."""
+    patience: int | None = Field(default=None, ge=1)
+    """Stop after this many epochs with no fewer validation errors. By default half of `epochs`."""
+    l2: float | None = Field(default=None, ge=0)
+    """Adds this times the squared norm of all weights to the summed loss. 0 with `conv`, else 1."""
+    tolerance: float = Field(default=1e-5, ge=0)
+    """L-BFGS stops when an iteration lowers the objective by less than this share."""
+    lr: float = Field(default=0.005, gt=0)
+    """Adam's first learning rate."""
+    weight_decay: float = Field(default=0.15, ge=0)
+    """Adam's decoupled decay of the weights of `conv`."""
+    batch_size: int | None = Field(default=None, ge=1)
+    """Strings in a step of Adam. By default 16 if uncut, else about 256 letters' worth."""
+    augment: float = Field(default=1.0, ge=0, le=3)
+    """How strongly Adam distorts the pictures that `conv` learns from."""
+    transition_dropout: float = Field(default=0.5, ge=0, le=1)
+    """The share of Adam's steps in which `conv` must read without transitions."""
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    """Fixes the split, the first weights, the order of samples and their distortions."""
+
+
+class Config(Section):
+    data: DataConfig
+    model: ModelConfig = Field(default_factory=ModelConfig)
+    context: ContextConfig = Field(default_factory=ContextConfig)
+    training: TrainingConfig = Field(default_factory=TrainingConfig)
+    init: Path | None = None
+    """A checkpoint to tune. It brings its own `model` section."""
+
+
+ConfigSource = Config | Mapping[str, Any] | Path | str
+
+
+def config_keys(section: type[BaseModel] = Config, prefix: str = "") -> dict[str, Any]:
+    """The field behind each dotted key."""
+    keys: dict[str, Any] = {}
+    for name, field in section.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            keys |= config_keys(field.annotation, f"{name}.")
+        else:
+            keys[prefix + name] = field
+    return keys
+
+
+def load_config(source: ConfigSource, overrides: Iterable[str] = ()) -> Config:
+    """Read a file, a bundled config or a mapping, then apply `KEY=VALUE` overrides."""
+    if isinstance(source, Config):
+        source = source.model_dump(exclude_unset=True)
+    if isinstance(source, Mapping):
+        settings = _flatten(source, Path(), "config")
+    else:
+        path = _find(source)
+        try:
+            text = read_text(path)
+        except CrfocrError as error:
+            raise UsageError(str(error)) from None
+        settings = _flatten(_parse(text, str(path)), path.parent, str(path))
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not equals:
+            raise UsageError(f"--set {override}: write it as KEY=VALUE")
+        listed = value.startswith("[") and key != "data.alphabet"
+        settings |= _flatten({key: _parse(value, "--set") if listed else value}, Path(), "--set")
+
+    nested: dict[str, Any] = {"data": {}}
+    for key, (setting, _) in settings.items():
+        section, _, name = key.rpartition(".")
+        if setting is not None:
+            (nested.setdefault(section, {}) if section else nested)[name] = setting
+    try:
+        return Config.model_validate(nested)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, fault["loc"][:2]))
+        if key not in settings or settings[key][0] is None:
+            raise UsageError(f"{key} is required: the path of the labelled data") from None
+        setting, origin = settings[key]
+        raise UsageError(f"{origin}: {key} is {setting!r}: {fault['msg'].lower()}") from None
+
+
+def dump_config(config: Config) -> str:
+    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
+def _find(source: Path | str) -> Path:
+    bundled = {path.stem: path for path in sorted((BUNDLE / "configs").glob("*.yaml"))}
+    if Path(source).is_file():
+        return Path(source)
+    if str(source) in bundled:
+        return bundled[str(source)]
+    raise UsageError(f"{source}: no such config file or name; {suggest(str(source), bundled)}")
+
+
+class _Loader(yaml.BaseLoader):
+    """Leaves every value a string for the schema to convert, so `0123` and `1e-3` stay as meant."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in names[:index]:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"'{key.value}' is set twice", key.start_mark
+                )
+        return super().construct_mapping(node, deep)
+
+
+def _parse(text: str, origin: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UsageError(f"{origin}:{line}: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError):
+        raise UsageError(f"{origin}: not a YAML file") from None
+
+
+def _flatten(tree: Any, folder: Path, origin: str, prefix: str = "") -> dict[str, tuple[Any, str]]:
+    """Each dotted key with its value and where it was set. Paths become absolute."""
+    if not isinstance(tree, Mapping):
+        raise UsageError(f"{origin}: {prefix[:-1] or 'a config'} must hold `key: value` lines")
+    keys, flat = config_keys(), {}
+    for name, value in tree.items():
+        key = f"{prefix}{name}"
+        if isinstance(value, str) and value in ("", "~", "null"):
+            value = None
+        if key in ("data.train", "data.test", "context.source", "init"):
+            keyword = key == "context.source" and value in ("auto", "labels", "none")
+            if isinstance(value, str | Path) and not keyword:
+                value = (folder / Path(value).expanduser()).resolve()
+        if key in keys:
+            flat[key] = value, origin
+        elif key in Config.model_fields:
+            flat |= _flatten(value or {}, folder, origin, f"{key}.")
+        else:
+            misplaced = [known for known in keys if known.endswith("." + key.rpartition(".")[2])]
+            hint = suggest((misplaced or [key])[0], [*keys, *Config.model_fields])
+            raise UsageError(f"{origin}: unknown key '{key}'; {hint}")
+    return flat

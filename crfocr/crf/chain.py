@@ -1,0 +1,136 @@
+"""The distribution over label sequences that a batch of score tables defines."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from crfocr.crf import scaled
+from crfocr.crf.lattice import Lattice
+from crfocr.crf.packing import Packing
+from crfocr.crf.viterbi import best_labels
+
+Lengths = Tensor | Sequence[int] | None
+
+
+class Chain:
+    """A batch of linear-chain CRFs.
+
+    Args:
+        emissions: (batch, length, labels).
+        transitions: [previous, next]. Shared, (labels, labels), or one matrix for each pair of
+            neighbours, (batch, length - 1, labels, labels), whose first two axes broadcast.
+        lengths: (batch,). What lies past a length is never read. An empty sequence has log Z 0.
+        start, stop: (labels,), the scores of the first and of the last label.
+
+    Any score may be -inf. Where that leaves no path, log Z and log p are -inf, the marginals are
+    0 and the Viterbi path is arbitrary.
+    """
+
+    def __init__(
+        self,
+        emissions: Tensor,
+        transitions: Tensor,
+        lengths: Lengths = None,
+        start: Tensor | None = None,
+        stop: Tensor | None = None,
+    ) -> None:
+        if emissions.ndim != 3:
+            raise ValueError(f"emissions must be (batch, length, labels): {tuple(emissions.shape)}")
+        size, length, count = emissions.shape
+        for name, scores in (("start", start), ("stop", stop)):
+            if scores is not None and scores.shape != (count,):
+                raise ValueError(f"{name} must be ({count},): {tuple(scores.shape)}")
+        packing = Packing(_checked(lengths, size, length), emissions.device, stride=length)
+        transitions, matrix = transitions.to(emissions.dtype), None
+        if transitions.shape != (count, count):
+            transitions, matrix = _stack(transitions, (size, length - 1, count, count), packing)
+        self._shape: tuple[int, ...] = (size, length)
+        self._lattice = Lattice(emissions.flatten(0, 1), transitions, start, stop, packing, matrix)
+
+    @classmethod
+    def unpadded(cls, lattice: Lattice) -> Self:
+        """Chains that lie end to end: (positions,) stands for (batch, length) throughout."""
+        chain = cls.__new__(cls)
+        chain._shape, chain._lattice = (len(lattice.emissions),), lattice
+        return chain
+
+    def log_partition(self) -> Tensor:
+        """log Z, (batch,)."""
+        return _evaluate(self._lattice, None)
+
+    def log_prob(self, labels: Tensor) -> Tensor:
+        """log p of `labels`, (batch, length), for each sequence: (batch,)."""
+        if labels.shape != self._shape:
+            raise ValueError(f"labels must be {self._shape}: {tuple(labels.shape)}")
+        return _evaluate(self._lattice, labels.take(self._lattice.packing.source).long())
+
+    def marginals(self) -> Tensor:
+        """p(label at position), (batch, length, labels); 0 past each length."""
+        tables = [table for table in self._lattice[:4] if table is not None]
+        graph = torch.is_grad_enabled() and any(table.requires_grad for table in tables)
+        with torch.inference_mode(False), torch.enable_grad():
+            lattice = self._lattice
+            if not graph:  # copies, since autograd refuses tensors made in inference mode
+                lattice = Lattice._make(
+                    part.detach().clone() if isinstance(part, Tensor) else part for part in lattice
+                )
+            if not lattice.emissions.requires_grad:
+                lattice = lattice._replace(emissions=lattice.emissions.clone().requires_grad_())
+            log_z = _evaluate(lattice, None).sum()
+            (marginals,) = torch.autograd.grad(log_z, lattice.emissions, create_graph=graph)
+        return marginals.reshape(*self._shape, marginals.shape[1])
+
+    def viterbi(self) -> Tensor:
+        """The best labels, (batch, length); -1 past each length."""
+        packing = self._lattice.packing
+        labels = torch.full(self._shape, -1, device=packing.device)
+        if packing.filled:
+            with torch.inference_mode():
+                labels.put_(packing.source, best_labels(self._lattice))
+        return labels
+
+
+class CRF(nn.Module):
+    """A layer with learnt transition, start and stop scores: emissions in, a `Chain` out."""
+
+    def __init__(self, num_labels: int) -> None:
+        super().__init__()
+        self.transitions = nn.Parameter(torch.zeros(num_labels, num_labels))
+        self.start = nn.Parameter(torch.zeros(num_labels))
+        self.stop = nn.Parameter(torch.zeros(num_labels))
+
+    def forward(self, emissions: Tensor, lengths: Lengths = None) -> Chain:
+        return Chain(emissions, self.transitions, lengths, self.start, self.stop)
+
+
+def _evaluate(lattice: Lattice, labels: Tensor | None) -> Tensor:
+    if not lattice.packing.filled:  # zeros, that autograd can still go through
+        return lattice.emissions[:0].sum().repeat(len(lattice.packing.lengths))
+    return scaled.evaluate(lattice, labels)
+
+
+def _checked(lengths: Lengths, size: int, length: int) -> np.ndarray:
+    if lengths is None:
+        return np.full(size, length)
+    array = np.asarray(lengths.cpu() if isinstance(lengths, Tensor) else lengths)
+    if array.shape != (size,) or array.dtype.kind not in "iu":
+        raise ValueError(f"lengths must be {size} integers, one a sequence")
+    if (wrong := ((array < 0) | (array > length)).nonzero()[0]).size:
+        raise ValueError(f"sequence {wrong[0]} has length {array[wrong[0]]}, not 0 to {length}")
+    return array.astype(np.int64)
+
+
+def _stack(transitions: Tensor, full: tuple[int, ...], packing: Packing) -> tuple[Tensor, Tensor]:
+    """Transitions as a stack of matrices, and the one that leads into each later packed row."""
+    shape = (1,) * (4 - transitions.ndim) + tuple(transitions.shape)
+    if shape[2:] != full[2:] or shape[0] not in (1, full[0]) or shape[1] not in (1, full[1]):
+        raise ValueError(f"transitions must be {full[2:]} or {full}: {tuple(transitions.shape)}")
+    later = slice(packing.filled, None)
+    numbers = torch.arange(shape[0] * shape[1], device=packing.device).view(shape[:2])
+    matrix = numbers.expand(full[:2])[packing.sequence[later], packing.step[later] - 1]
+    if shape[:2] == full[:2] and len(matrix):  # drop the padding, which may hold anything
+        return transitions.reshape(-1, *full[2:])[matrix], numbers.flatten()[: len(matrix)]
+    return transitions.reshape(-1, *full[2:]), matrix

@@ -1,0 +1,44 @@
+"""Reading and writing whole files, and finding those that ship with crfocr."""
+
+import os
+from pathlib import Path
+
+from crfocr import limits
+from crfocr.errors import CrfocrError
+
+_PACKAGE = Path(__file__).parent
+BUNDLE = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+"""The folder that holds configs/ and data/: inside an installed copy, beside a checked-out one."""
+RUNS = Path("runs")
+METRICS = "metrics.json"
+"""Written last, so it marks a run as finished."""
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > limits.TEXT_BYTES:
+            raise CrfocrError(f"{path}: larger than the limit of {limits.TEXT_BYTES >> 20} MB")
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise CrfocrError(f"{path}:{line}: not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise CrfocrError(f"{path}: {error.strerror}") from None
+    if "\0" in text:
+        raise CrfocrError(f"{path}: not UTF-8 text; save it as UTF-8")
+    return text
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Whatever stops this, `path` holds all of its old content or all of the new."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise CrfocrError(f"{path}: cannot be written: {error.strerror}") from None
+    finally:
+        partial.unlink(missing_ok=True)
