@@ -1,0 +1,98 @@
+"""Finds the printed boxes of a form field, so that their lines are not read as letters."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from crfocr.data.sample import Ink
+
+Mask = NDArray[np.bool_]
+_LINE = 70  # of 255: box lines are often fainter than writing
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    def of(self, ink: Ink) -> Ink:
+        return ink[self.top : self.bottom, self.left : self.right]
+
+    def moved(self, x: int, y: int) -> "Box":
+        return Box(self.left + x, self.top + y, self.right + x, self.bottom + y)
+
+
+def bounds(mask: Mask) -> Box | None:
+    rows, columns = mask.any(1).nonzero()[0], mask.any(0).nonzero()[0]
+    if not len(rows):
+        return None
+    return Box(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)
+
+
+def level(ink: Ink) -> Ink:
+    """Turn the picture upright if two straight lines above and below show that it is tilted."""
+    dark = ink > _LINE
+    x = dark.any(0).nonzero()[0]
+    half = len(x) // 2
+    if half < 16:
+        return ink
+    for edge in (-dark[::-1].argmax(0)[x], dark.argmax(0)[x]):
+        slope = np.sort((edge[half : 2 * half] - edge[:half]) / (x[half : 2 * half] - x[:half]))
+        tilt = slope[half // 2]
+        if not tilt or slope[half * 7 // 8] - slope[half // 8] > 2 / half:
+            return ink
+    return np.asarray(
+        Image.fromarray(ink).rotate(np.degrees(np.arctan(tilt)), Image.Resampling.BILINEAR)
+    )
+
+
+def find_boxes(ink: Ink) -> list[Box]:
+    """The inside of each box, left to right; none unless the ink is a row of closed boxes."""
+    outer = bounds(ink > _LINE)
+    if outer is None:
+        return []
+    dark = outer.of(ink) > _LINE
+    height, width = dark.shape
+    reach = max(height // 7, 2)
+    ruled = dark.mean(1) > 0.6
+    above, below = ruled[:reach].nonzero()[0], ruled[::-1][:reach].nonzero()[0]
+    if height < 10 or not len(above) or not len(below):
+        return []
+    # Each line ends at the first row that is not ruled; ruled rows further in are writing.
+    top, under = (
+        int(rows[0] + (rows - np.arange(len(rows)) == rows[0]).sum()) for rows in (above, below)
+    )
+    if max(top, under) >= reach > 2:
+        return []
+    bottom = height - under
+    closed = dark[: top + 1].any(0) & dark[bottom - 1 :].any(0)
+    inner = dark[top:bottom]
+    walls = (inner | np.roll(inner, 1, 1)).mean(0) > 0.95
+    walls &= inner.mean(0) > 0.4
+    blur = int(height >= 32)
+
+    # A `1` or an `l` may look like a wall, but only walls recur at equal steps.
+    for count in range(max(int(width / height / 0.35), 1), 0, -1):
+        pitch = width / count
+        slack = max(min(0.16 * pitch, 0.25 * height), top + 1)
+        spans = []
+        for x in np.arange(count + 1) * pitch:
+            begin = max(round(x - slack), 0)
+            near = walls[begin : round(x + slack)].nonzero()[0] + begin
+            if not len(near):
+                break
+            spans.append((int(near[0]), int(near[-1]) + 1))
+        else:
+            cells = [(before[1], after[0]) for before, after in itertools.pairwise(spans)]
+            if all(
+                right - left > 2 + 2 * blur and closed[left:right].all() for left, right in cells
+            ):
+                return [
+                    Box(left + blur, top + blur, right - blur, bottom - blur).moved(*outer[:2])
+                    for left, right in cells
+                ]
+    return []

@@ -1,0 +1,90 @@
+"""Cuts a picture into the cells of its letters."""
+
+import itertools
+
+import numpy as np
+
+from crfocr.data.boxes import Box, bounds, find_boxes
+from crfocr.data.sample import Ink
+from crfocr.errors import CrfocrError
+
+INK = 120  # of 255: weaker pixels do not count towards where a letter is
+
+
+def cut(ink: Ink, aspect: float, cells: int | None, letters: int | None) -> list[Box | None]:
+    """The bounds of the ink in each cell; None for an empty cell.
+
+    `aspect` is the width over the height of the model's glyphs. `cells` is the number of equal
+    cells, if the user gave it, and `letters` the length of the label, in training.
+    """
+    height, width = ink.shape
+    boxes = find_boxes(ink)
+    if cells and len(boxes) > 1 and cells != len(boxes):
+        raise CrfocrError(f"the picture has {len(boxes)} boxes, not {cells}")
+    if len(boxes) > 1:
+        return [_writing(ink, box) for box in boxes]
+    field = boxes[0] if boxes else Box(0, 0, width, height)
+    if cells:
+        return _equal_cells(ink, field, cells)
+
+    pieces = _pieces(ink, field, letters)
+    if letters is not None:
+        even = letters > 0 and width % letters == 0 and 0.3 <= width / letters / height <= 1.5
+        return _equal_cells(ink, field, letters) if even and len(pieces) != letters else [*pieces]
+    implied = width / (height * aspect)
+    touching = any(piece.right - piece.left > 1.2 * height * aspect for piece in pieces)
+    if touching and implied > 1 and abs(implied - round(implied)) < 0.02:
+        return _equal_cells(ink, field, round(implied))
+    return [*pieces]
+
+
+def _equal_cells(ink: Ink, field: Box, count: int) -> list[Box | None]:
+    if field.right - field.left < 2 * count:
+        raise CrfocrError(f"the picture is too narrow for {count} cells")
+    edges = np.linspace(field.left, field.right, count + 1).round().astype(int).tolist()
+    cells = [Box(left, field.top, right, field.bottom) for left, right in itertools.pairwise(edges)]
+    insides = [(find_boxes(cell.of(ink)), cell) for cell in cells]
+    return [_writing(ink, box[0].moved(*cell[:2]) if box else cell) for box, cell in insides]
+
+
+def _writing(ink: Ink, cell: Box) -> Box | None:
+    """The bounds of what is written in a cell, if that is more than a speck."""
+    mask = cell.of(ink) > INK
+    box = bounds(mask)
+    return box.moved(*cell[:2]) if box and mask.sum() >= (len(mask) / 24) ** 2 else None
+
+
+def _pieces(ink: Ink, field: Box, letters: int | None) -> list[Box]:
+    """Runs of inked columns, with the parts of broken letters joined."""
+    line = _writing(ink, field)
+    if line is None:
+        return []
+    edges = np.diff((line.of(ink) > INK).any(0), prepend=False, append=False).nonzero()[0]
+    runs = (edges.reshape(-1, 2) + line.left).tolist()
+    found = (_writing(ink, Box(left, line.top, right, line.bottom)) for left, right in runs)
+    pieces = [piece for piece in found if piece]
+    if len(pieces) < 2:
+        return pieces
+    height = line.bottom - line.top
+    widest = 1.1 * max(0.5 * height, *(piece.right - piece.left for piece in pieces))
+    usual_gap = float(np.median([b.left - a.right for a, b in itertools.pairwise(pieces)]))
+
+    def is_stroke(piece: Box) -> bool:
+        return piece.bottom - piece.top > max(0.8 * height, 2.5 * (piece.right - piece.left))
+
+    def is_one_letter(a: Box, b: Box) -> bool:
+        near = b.left - a.right <= max(0.8 * usual_gap, 0.1 * height)
+        plausible = near and not (is_stroke(a) and is_stroke(b))
+        return b.right - a.left <= widest and (plausible or letters is not None)
+
+    while len(pieces) > (letters or 1):
+        pairs = enumerate(itertools.pairwise(pieces))
+        joins = [(b.left - a.right, index) for index, (a, b) in pairs if is_one_letter(a, b)]
+        if not joins:
+            break
+        index = min(joins)[1]
+        a, b = pieces[index : index + 2]
+        pieces[index : index + 2] = [
+            Box(a.left, min(a.top, b.top), b.right, max(a.bottom, b.bottom))
+        ]
+    return pieces

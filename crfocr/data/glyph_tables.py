@@ -1,0 +1,180 @@
+"""Text files with a row of pixels a letter: the Taskar, UIC and UMass layouts."""
+
+import gzip
+import itertools
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from crfocr import limits
+from crfocr.alphabet import normalise
+from crfocr.data.sample import Ink, Sample
+from crfocr.errors import CrfocrError
+
+Line = tuple[int, bytes]
+
+TASKAR_PIXELS, UMASS_FIELDS = 128, 321
+_LEADING_FIELDS = {TASKAR_PIXELS + 6: 6, TASKAR_PIXELS + 5: 5}  # Taskar has a fold; UIC has none
+_LAYOUTS = (TASKAR_PIXELS, *_LEADING_FIELDS, UMASS_FIELDS)
+_PADDING = b" \t\r,;"
+_INK_OF_DIGIT = bytes.maketrans(b"01", b"\0\xff")
+_BLOCK = 1 << 20
+
+
+def is_glyph_table(path: Path) -> bool:
+    """Whether the file starts with rows of numbers about as long as a glyph."""
+    return any(_is_row(line) for _, line in itertools.islice(_lines(path), 8))
+
+
+def read_glyph_table(path: Path) -> Iterator[Sample]:
+    lines = _lines(path)
+    head: list[Line] = []
+    for number, line in lines:
+        head.append((number, line))
+        if _is_row(line):
+            break
+    separator = _separator(line)
+    fields = len(line.split(separator))
+    if fields in _LEADING_FIELDS:  # what stands above the first row is a title or a header
+        rows = itertools.chain(head[-1:], lines)
+        return _linked_words(path, rows, separator, _LEADING_FIELDS[fields])
+    if fields in _LAYOUTS:
+        return _headed_words(path, itertools.chain(head[-2:], lines), separator, fields)
+    known = ", ".join(map(str, _LAYOUTS))
+    raise CrfocrError(f"{path}:{number}: a row of {fields} fields; known layouts have {known}")
+
+
+def glyphs_of_rows(rows: Ink) -> Ink:
+    """Upright glyphs from rows as the files have them, with 255 for 1."""
+    if rows.shape[1] == TASKAR_PIXELS:
+        return rows.reshape(-1, 16, 8)
+    return np.ascontiguousarray(~rows[:, 1:].reshape(-1, 16, 20).transpose(0, 2, 1))
+
+
+def _linked_words(
+    path: Path, lines: Iterable[Line], separator: bytes | None, leading: int
+) -> Iterator[Sample]:
+    """Rows that start `id letter next_id word_id position [fold]`."""
+    rows: list[bytes] = []
+    letters, first, awaited, name = "", 0, b"", str(path)
+    for number, line in lines:
+        fields = line.split(separator, leading)
+        rows.append(_pixels(fields[-1], TASKAR_PIXELS, separator, name, number))
+        if len(fields) <= leading:
+            raise CrfocrError(f"{name}:{number}: the row has pixels but no id or letter")
+        if len(rows) == 1:
+            first = number
+        elif fields[0].strip() != awaited:
+            raise CrfocrError(
+                f"{name}:{number}: the word begun on line {first} is left unfinished: "
+                "this row's id is not the next_id of the row before"
+            )
+        letter = _text(fields[1], name, number) or "?"
+        if len(letter) != 1:
+            raise CrfocrError(f"{name}:{number}: the label {letter!r} is not one letter")
+        letters += letter
+        awaited = fields[2].strip()
+        if awaited.startswith(b"-1") or len(rows) > limits.STRING_LETTERS:
+            if leading == 6 and not fields[5].strip().isdigit():
+                raise CrfocrError(f"{name}:{number}: the fold is not a whole number")
+            text = letters if letters.strip("?") else None
+            yield _word(f"{name}:{first}", rows, text, int(fields[5]) if leading == 6 else None)
+            rows, letters = [], ""
+    if rows:
+        raise CrfocrError(f"{name}:{first}: the word is left unfinished: no row has next_id -1")
+
+
+def _headed_words(
+    path: Path, lines: Iterable[Line], separator: bytes | None, fields: int
+) -> Iterator[Sample]:
+    """Rows of pixels alone, under a line with their word if it is known."""
+    rows: list[bytes] = []
+    text, first, source = None, 1, str(path)
+    for number, line in lines:
+        if len(line.split(separator, 8)) > 8:
+            if len(rows) <= limits.STRING_LETTERS and (rows or text or _is_row(line)):
+                rows.append(_pixels(line, fields, separator, str(path), number))
+            continue
+        if rows or text:
+            yield _word(f"{path}:{first}", rows, text)
+            source = f"{path}:{number}"
+        rows, text, first = [], _text(line, str(path), number), number
+    word = _word(f"{path}:{first}", rows, text)
+    word.source = source
+    yield word
+
+
+def _word(source: str, rows: list[bytes], text: str | None, fold: int | None = None) -> Sample:
+    if len(rows) > limits.STRING_LETTERS:
+        raise CrfocrError(f"{source}: longer than the limit of {limits.STRING_LETTERS:,} letters")
+    if text is not None and len(text) != len(rows):
+        raise CrfocrError(f"{source}: {text!r} has {len(text)} letters but {len(rows)} glyphs")
+    pixels = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1)
+    return Sample(source, glyphs_of_rows(pixels), text, fold)
+
+
+def _pixels(row: bytes, count: int, separator: bytes | None, name: str, number: int) -> bytes:
+    digits = row[::2]
+    if len(row) == 2 * count - 1 and row.translate(None, separator or b" ") == digits:
+        if not digits.translate(None, b"01"):  # nearly every row: no number needs parsing
+            return digits.translate(_INK_OF_DIGIT)
+    try:
+        values = np.array(row.split(separator), dtype=float)
+    except ValueError:
+        raise CrfocrError(f"{name}:{number}: a pixel is not a number") from None
+    if len(values) != count:
+        raise CrfocrError(f"{name}:{number}: {len(values)} pixel values where {count} belong")
+    if not ((values >= 0) & (values <= 1)).all():
+        raise CrfocrError(f"{name}:{number}: a pixel is not a number from 0 to 1")
+    return (values * 255).round().astype(np.uint8).tobytes()
+
+
+def _text(field: bytes, name: str, number: int) -> str:
+    try:
+        return normalise(field.decode().strip())
+    except UnicodeDecodeError:
+        raise CrfocrError(f"{name}:{number}: not UTF-8 text; save it as UTF-8") from None
+
+
+def _separator(line: bytes) -> bytes | None:
+    """None stands for any run of spaces."""
+    return next((mark for mark in (b"\t", b";", b",") if line.count(mark) > 16), None)
+
+
+def _is_row(line: bytes) -> bool:
+    fields = line.split(_separator(line))
+    numbers = sum(bool(re.fullmatch(rb" *[-+.\deE]+ *", field)) for field in fields[:64])
+    return numbers > 16
+
+
+def _lines(path: Path) -> Iterator[Line]:
+    """The numbered lines that are not blank, streamed, with quotes and padding taken off."""
+    number, rest, size = 0, b"", 0
+    with path.open("rb") as raw:
+        packed = raw.peek(2)[:2] == b"\x1f\x8b"
+        file = gzip.open(raw) if packed else raw
+        while True:
+            try:
+                block = file.read(_BLOCK)
+            except (EOFError, zlib.error, gzip.BadGzipFile):
+                raise CrfocrError(f"{path}: the gzip data is damaged or cut short") from None
+            text = rest + (block if size else block.removeprefix(b"\xef\xbb\xbf"))
+            size += len(block)
+            if packed and size > limits.UNPACKED_BYTES:
+                raise CrfocrError(f"{path}: unpacks to more than the limit of 1 GB")
+            if block and text.isspace():
+                number, rest = number + text.count(b"\n"), b""
+                continue
+            lines = text.splitlines(keepends=True)
+            rest = lines.pop() if block and lines else b""
+            if len(rest) > _BLOCK:
+                raise CrfocrError(f"{path}:{number + len(lines) + 1}: the line is over 1 MB long")
+            for line in lines:
+                number += 1
+                if line := line.replace(b'"', b"").strip(_PADDING + b"\n"):
+                    yield number, line
+            if not block:
+                return

@@ -1,0 +1,113 @@
+"""CSV and TSV files that list pictures and what each says."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from crfocr.alphabet import normalise
+from crfocr.data.pictures import SUFFIXES
+from crfocr.errors import CrfocrError
+from crfocr.files import read_text
+
+_TEXT_HEADINGS = {"text", "label", "transcription", "word", "string", "truth", "gt"}
+_FILE_NAME = re.compile(r"\S+\.[A-Za-z]{2,4}")
+
+
+class Entry(NamedTuple):
+    line: int
+    picture: Path
+    text: str | None
+
+
+def read_label_table(path: Path) -> list[Entry]:
+    """Empty if the file names no picture. Paths are relative to the table."""
+    content = read_text(path)
+    found = _find_first_row(content, path.parent)
+    if found is None:
+        return []
+    delimiter, first_line, picture_column = found
+    rows = _rows(path, content, delimiter)
+    above = [row for row in rows if row[0] < first_line]
+    rows = rows[len(above) :]
+    for line, cells in above:  # titles and the header, unless one is a row that went wrong
+        if len(cells) > 1 and _FILE_NAME.fullmatch(cells[min(picture_column, len(cells) - 1)]):
+            raise CrfocrError(f"{path}:{line}: the row names no picture of a known type")
+
+    header = above[-1][1] if above and _width(above[-1][1]) > max(picture_column, 1) else []
+    width = _width(header) or max(_width(rows[0][1]), min(len(rows[0][1]), 2))
+    columns = [column for column in range(width) if column != picture_column]
+    if len(columns) > 1:
+        columns = [
+            column for column in columns if header and header[column].lower() in _TEXT_HEADINGS
+        ]
+        if len(columns) != 1:
+            raise CrfocrError(
+                f"{path}:{first_line}: {width} columns; head the one with the labels `text`, "
+                f"and quote labels that hold {delimiter!r}"
+            )
+    entries = []
+    for line, cells in rows:
+        if _width(cells) > width or len(cells) <= max([picture_column, *columns]):
+            raise CrfocrError(f"{path}:{line}: {len(cells)} fields where {width} belong")
+        if not cells[picture_column]:
+            raise CrfocrError(f"{path}:{line}: the row names no picture")
+        text = normalise(cells[columns[0]]) if columns else None
+        if text and "\n" in text:
+            raise CrfocrError(f"{path}:{line}: the label spans lines; is a quote left open?")
+        entries.append(Entry(line, _locate(path.parent, cells[picture_column]), text))
+    return entries
+
+
+def _find_first_row(content: str, folder: Path) -> tuple[str, int, int] | None:
+    """The delimiter, line and column under which a picture is first named."""
+    for number, line in enumerate(content.split("\n", 50)[:50], 1):
+        readings = []
+        for delimiter in "\t;,":
+            cells = next(csv.reader([line[:4096]], delimiter=delimiter, skipinitialspace=True), [])
+            for column, cell in enumerate(cell.strip() for cell in cells):
+                picture = _locate(folder, cell[:255])
+                named = picture.suffix.lower() in SUFFIXES
+                # A header may share its name with a folder, but that is no folder of letters.
+                if named or (cell.lower() not in _HEADINGS and picture.is_dir()):
+                    readings.append((not picture.exists(), len(cells) < 2, delimiter, column))
+        if readings:
+            _, _, delimiter, column = min(readings)
+            return delimiter, number, column
+    return None
+
+
+_HEADINGS = _TEXT_HEADINGS | {
+    "",
+    ".",
+    "/",
+    "image",
+    "images",
+    "picture",
+    "pictures",
+    "file",
+    "path",
+}
+
+
+def _rows(path: Path, content: str, delimiter: str) -> list[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(content), delimiter=delimiter, skipinitialspace=True)
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip(" \t\xa0") for cell in cells]):
+                rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise CrfocrError(f"{path}:{line}: {error}; is a quote left open?") from None
+    return rows
+
+
+def _width(cells: list[str]) -> int:
+    """The number of cells, less empty ones at the end."""
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def _locate(folder: Path, name: str) -> Path:
+    return folder / name.replace("\\", "/")

@@ -1,0 +1,204 @@
+"""Finds the right reader for a path, and the labels that go with it."""
+
+import glob
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from crfocr.data import names
+from crfocr.data.glyph_tables import is_glyph_table, read_glyph_table
+from crfocr.data.label_tables import read_label_table
+from crfocr.data.pictures import SUFFIXES, ink_of_array, ink_of_image, read_pages
+from crfocr.data.sample import Ink, Sample
+from crfocr.errors import CrfocrError
+
+Input = str | os.PathLike[str] | Sample | Image.Image | NDArray[Any]
+SINGLE_INPUTS = (str, os.PathLike, Sample, Image.Image, np.ndarray)
+
+_TABLE_SUFFIXES = {".txt", ".data", ".gz", ".csv", ".tsv", ""}
+_LONGEST_SPELT_WORD = 40  # a larger folder of numbered letters is a collection, not a word
+log = logging.getLogger("crfocr")
+
+
+def read_samples(source: Input, *, cut: bool = True) -> Iterator[Sample]:
+    """Stream the samples of a file, folder, glob, image or array.
+
+    What cannot be read becomes a sample with an `error`. With `cut`, a folder of numbered
+    one-letter pictures is one string.
+    """
+    if isinstance(source, Sample):
+        yield source
+    elif isinstance(source, Image.Image):
+        yield from _guarded("<image>", (Sample("<image>", ink_of_image(x)) for x in [source]))
+    elif isinstance(source, np.ndarray):
+        strings = source if source.ndim == 4 else [source]
+        yield from _guarded("<array>", (Sample("<array>", ink_of_array(x)) for x in strings))
+    else:
+        yield from _Reader(labelled=False, cut=cut).read(Path(source))
+
+
+def read_labelled(source: str | os.PathLike[str], *, cut: bool = True) -> Iterator[Sample]:
+    """Stream samples that all have a text. The first fault raises."""
+    for sample in _Reader(labelled=True, cut=cut).read(Path(source)):
+        if sample.error:
+            raise CrfocrError(sample.error)
+        if sample.text is None:
+            raise CrfocrError(f"{sample.source}: has no label")
+        yield sample
+
+
+def _guarded(source: str, samples: Iterable[Sample]) -> Iterator[Sample]:
+    try:
+        yield from samples
+    except CrfocrError as error:
+        yield Sample(source, error=str(error))
+    except OSError as error:
+        yield Sample(source, error=f"{source}: {error.strerror}")
+
+
+@dataclass
+class _Reader:
+    labelled: bool
+    cut: bool
+
+    def read(self, path: Path) -> Iterator[Sample]:
+        return _guarded(str(path), self._path(path))
+
+    def _path(self, path: Path) -> Iterator[Sample]:
+        if path.is_dir():
+            yield from self._folder(path)
+        elif path.exists():
+            yield from self._files([path])
+        elif matches := sorted(map(Path, glob.glob(str(path))), key=names.natural):  # noqa: PTH207
+            yield from self._files([match for match in matches if not _is_labels(match)])
+        else:
+            raise CrfocrError(f"{path}: no such file or folder")
+
+    def _folder(self, folder: Path) -> Iterator[Sample]:
+        if self.labelled:
+            tables = [
+                path
+                for path in names.listing(folder)
+                if path.name.endswith("_words.txt")
+                or (path.suffix.lower() in (".csv", ".tsv") and read_label_table(path))
+            ]
+            if len(tables) > 1:
+                choices = " or ".join(table.name for table in tables)
+                raise CrfocrError(f"{folder}: holds several sets of labels; name {choices}")
+            if tables:
+                return self._files(tables)
+        found = list(self._walk(folder, top=True))
+        paths = [path for path in found if path.is_dir() or _is_picture(path)] or [
+            path for path in found if path.suffix.lower() in _TABLE_SUFFIXES and _is_glyphs(path)
+        ]
+        if not paths:
+            raise CrfocrError(f"{folder}: holds no pictures, arrays or glyph tables")
+        return self._files(paths)
+
+    def _walk(self, folder: Path, top: bool = False) -> Iterator[Path]:
+        """Every file below `folder`, but a folder that spells one word in place of its files."""
+        paths = names.listing(folder)
+        if self._spells_a_word(folder, list(filter(_is_picture, paths)), top):
+            yield folder
+            return
+        for path in paths:
+            if not path.is_dir():
+                yield from [] if _is_labels(path) else [path]
+            elif not (path.is_symlink() and path.resolve() in (folder.resolve() / "_").parents):
+                yield from self._walk(path)
+
+    def _spells_a_word(self, folder: Path, pictures: list[Path], top: bool) -> bool:
+        if not (
+            self.cut and 1 < len(pictures) <= _LONGEST_SPELT_WORD and names.is_series(pictures)
+        ):
+            return False
+        if self.labelled and not names.sidecar(folder).exists():
+            if top or len(folder.name) == 1 or names.sidecar(pictures[0]).exists():
+                return False
+        try:
+            pages = (page for picture in pictures for page in read_pages(picture))
+            return all(page.ndim == 2 and page.shape[1] <= 1.4 * page.shape[0] for page in pages)
+        except CrfocrError:
+            return False
+
+    def _files(self, paths: list[Path]) -> Iterator[Sample]:
+        by_name = self.labelled and not any(names.sidecar(path).exists() for path in paths)
+        if by_name and _is_picture(paths[0]):
+            log.info("%s: no .gt.txt files, so names are taken as labels", paths[0].parent)
+        for path in paths:
+            yield from _guarded(str(path), self._file(path, by_name))
+
+    def _file(self, path: Path, by_name: bool) -> Iterator[Sample]:
+        if path.is_dir() or _is_picture(path):
+            labels = names.labels_beside(path) if self.labelled else None
+            if by_name:  # in a/1.png, the folder has the name
+                in_class = len(path.parent.name) == 1 and path.stem[-1:].isdigit()
+                labels = [names.label_in_name(path.parent if in_class else path)]
+            elif self.labelled and labels is None:
+                raise CrfocrError(f"{path}: has no {names.sidecar(path).name} beside it")
+            yield from _pictures(path, labels)
+        elif is_glyph_table(path):
+            for sample in read_glyph_table(path):
+                if sample.text is None and (labels := names.labels_beside(path)):
+                    sample.text = labels[0]
+                yield sample
+        elif path.name.endswith("_words.txt") and any(path.parent.glob(_course_glob(path))):
+            yield from self._files(sorted(path.parent.glob(_course_glob(path)), key=names.natural))
+        elif entries := read_label_table(path):
+            for line, picture, text in entries:
+                labels = None if text is None else [text]
+                for sample in _guarded(str(picture), _pictures(picture, labels)):
+                    yield replace(sample, error=sample.error and f"{path}:{line}: {sample.error}")
+        else:
+            raise CrfocrError(f"{path}: not a picture, an array, a label table or a glyph table")
+
+
+def _pictures(path: Path, labels: list[str] | None) -> Iterator[Sample]:
+    if path.is_dir():
+        letters = [page for p in filter(_is_picture, names.listing(path)) for page in read_pages(p)]
+        if not letters or any(letter.ndim != 2 for letter in letters):
+            raise CrfocrError(f"{path}: not a folder of one picture a letter")
+        yield Sample(str(path), _strip(letters), labels[0] if labels else None, cells=len(letters))
+        return
+    pages = read_pages(path)
+    page, number = next(pages, None), 1
+    while page is not None:
+        following = next(pages, None)
+        if labels is not None and (following is None) != (number == len(labels)):
+            raise CrfocrError(f"{path}: needs one line of label a page, but has {len(labels)}")
+        source = str(path) if number == 1 and following is None else f"{path}#{number}"
+        yield Sample(source, page, labels[number - 1] if labels else None)
+        page, number = following, number + 1
+
+
+def _strip(letters: list[Ink]) -> Ink:
+    """Pictures side by side in equal cells."""
+    height, width = np.max([letter.shape for letter in letters], axis=0)
+    strip = np.zeros((height, len(letters), width), np.uint8)
+    for index, letter in enumerate(letters):
+        strip[: letter.shape[0], index, : letter.shape[1]] = letter
+    return strip.reshape(height, -1)
+
+
+def _is_picture(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def _is_labels(path: Path) -> bool:
+    return path.name.endswith((".gt.txt", "_words.txt"))
+
+
+def _is_glyphs(path: Path) -> bool:
+    """In a folder of glyph tables, all but the notes: a broken table must be reported."""
+    return not path.stem.lower().startswith(("readme", "licen", "notes"))
+
+
+def _course_glob(words: Path) -> str:
+    return glob.escape(words.name.removesuffix("words.txt")) + "img*.txt*"
