@@ -1,0 +1,69 @@
+"""The command line: the only code that prints. A command imports torch once it needs it."""
+
+import gc
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import crfocr
+from crfocr.cli import crossval, evaluate, predict, show, train
+from crfocr.cli.messages import MessageHandler, say
+from crfocr.errors import CrfocrError
+
+app = typer.Typer(
+    help="Train conditional random fields to read short strings from pictures.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("train", epilog="Example: crfocr train --config english")(train.train)
+app.command("eval", epilog="Example: crfocr eval runs/english --report report.html")(
+    evaluate.evaluate
+)
+app.command("predict", epilog="Example: crfocr predict scans/ --top 3")(predict.predict)
+app.command("crossval", epilog="Example: crfocr crossval --config textbook")(crossval.crossval)
+app.command("show", epilog="Example: crfocr show runs/english --out model.png")(show.show)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"crfocr {crfocr.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    log = logging.getLogger("crfocr")
+    log.handlers, log.propagate = [MessageHandler()], False
+    log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+
+
+def run(arguments: list[str] | None = None) -> None:
+    """Ends by raising SystemExit."""
+    try:
+        app(arguments, prog_name="crfocr")
+    except CrfocrError as error:
+        say(str(error), error=True)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        say(f"{error.filename or 'output'}: {error.strerror or error}", error=True)
+        sys.exit(1)
+
+
+def main() -> None:
+    # Torch's import makes a great many lasting objects. Collecting among them, then and at exit,
+    # would take a third of a short command's time.
+    gc.set_threshold(200_000)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        run()
+    finally:
+        gc.freeze()

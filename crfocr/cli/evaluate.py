@@ -1,0 +1,51 @@
+"""crfocr eval"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crfocr.cli import options
+from crfocr.cli.messages import say
+
+
+def evaluate(
+    checkpoint: Annotated[Path, typer.Argument(help="A run folder, or its model.safetensors.")],
+    data: Annotated[
+        Path | None, typer.Argument(help="Labelled data. By default the run's test data.")
+    ] = None,
+    as_json: options.Json = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a page with plots.")
+    ] = None,
+    lexicon: options.Lexicon = None,
+    pattern: options.Pattern = None,
+    cells: options.Cells = None,
+    device: options.Device = options.DeviceName.auto,
+    threads: options.Threads = None,
+    plugins: options.Plugins = None,
+) -> None:
+    """Score a model on labelled data."""
+    options.check_output(report, ".html", ".htm")
+    options.prepare(threads, plugins)
+    from crfocr import evaluation, summary
+    from crfocr.cli.render import print_tables
+    from crfocr.files import write_atomically
+    from crfocr.recognizer import Recognizer
+
+    recognizer = Recognizer.load(checkpoint, device).constrain(lexicon, pattern)
+    result = evaluation.evaluate(recognizer, data, cells)
+    figures = result.to_dict()
+    if as_json:
+        typer.echo(json.dumps(figures, indent=2))
+    else:
+        print_tables(summary.tables(figures))
+    for remark in summary.remarks(figures):
+        say(remark)
+    if report:
+        from crfocr.report import report as page
+
+        html = page(result, f"{checkpoint} on {data or 'its test data'}")
+        write_atomically(report, html.encode(errors="backslashreplace"))
+        say(f"Wrote {report}")

@@ -1,0 +1,85 @@
+"""Options that several commands share."""
+
+import runpy
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crfocr import limits
+from crfocr.errors import UsageError
+
+
+class DeviceName(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+ConfigName = Annotated[
+    str,
+    typer.Option(
+        "--config",
+        metavar="FILE|NAME",
+        help="A YAML file, or one of english, textbook, taskar-linear, taskar-cnn, taskar-ngram.",
+    ),
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as training.epochs=5."),
+]
+Lexicon = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The valid answers, one a line."),
+]
+Pattern = Annotated[
+    str | None, typer.Option(metavar="REGEX", help="A regular expression that answers fully match.")
+]
+Cells = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        max=limits.STRING_LETTERS,
+        metavar="N",
+        help="Each picture is a strip of N equal cells (for glyph models).",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+Device = Annotated[DeviceName, typer.Option(help="Where to compute.", rich_help_panel="Machine")]
+Threads = Annotated[
+    int | None,
+    typer.Option(min=1, max=1024, metavar="N", help="CPU threads.", rich_help_panel="Machine"),
+]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin",
+        metavar="FILE",
+        envvar="CRFOCR_PLUGIN",
+        exists=True,
+        dir_okay=False,
+        help="Run this Python file first, to register features of your own.",
+        rich_help_panel="Machine",
+    ),
+]
+
+
+def prepare(threads: int | None, plugins: list[Path] | None) -> None:
+    import torch
+
+    if threads:
+        torch.set_num_threads(threads)
+    for plugin in plugins or []:
+        try:
+            runpy.run_path(str(plugin))
+        except Exception as error:
+            raise UsageError(f"{plugin}: {type(error).__name__}: {error}") from None
+
+
+def check_output(path: Path | None, *suffixes: str) -> None:
+    """Refuse early what could not be written, or would overwrite a file of another kind."""
+    if path and path.suffix.lower() not in suffixes:
+        raise UsageError(f"{path}: the name must end in {suffixes[0]}")
+    if path and not path.parent.is_dir():
+        raise UsageError(f"{path.parent}: no such folder")

@@ -1,0 +1,139 @@
+"""crfocr predict"""
+
+import csv
+import json
+import sys
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crfocr import limits
+from crfocr.cli import options
+from crfocr.cli.messages import printable, say
+from crfocr.errors import UsageError
+from crfocr.files import METRICS, RUNS
+
+if TYPE_CHECKING:
+    from crfocr.reading import Reading
+
+Writer = Callable[["Reading"], object]
+
+
+class Format(StrEnum):
+    text = "text"
+    jsonl = "jsonl"
+    csv = "csv"
+
+
+def predict(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...",
+            help="Pictures, arrays, tables or folders. A lone - takes paths from standard input.",
+        ),
+    ],
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="CRFOCR_CHECKPOINT", help="By default the newest finished run under runs/."
+        ),
+    ] = None,
+    output: Annotated[Format, typer.Option("--format", help="How to print.")] = Format.text,
+    top: Annotated[
+        int, typer.Option(min=1, max=limits.TOP, metavar="N", help="Give the N best strings.")
+    ] = 1,
+    cells: options.Cells = None,
+    lexicon: options.Lexicon = None,
+    pattern: options.Pattern = None,
+    min_confidence: Annotated[
+        float,
+        typer.Option(min=0, max=1, metavar="P", help="Give weaker readings the status review."),
+    ] = 0.0,
+    device: options.Device = options.DeviceName.auto,
+    threads: options.Threads = None,
+    plugins: options.Plugins = None,
+) -> None:
+    """Read strings from pictures."""
+    checkpoint = checkpoint or _newest_run()
+    options.prepare(threads, plugins)
+    from crfocr.recognizer import Recognizer, Request
+
+    recognizer = Recognizer.load(checkpoint, device).constrain(lexicon, pattern)
+    say(f"Reading with {checkpoint}")
+    terminal = output == Format.text and sys.stdout.isatty()
+    request = Request(top, min_confidence, cells, letters=terminal or output == Format.jsonl)
+    write = _terminal_writer() if terminal else _csv_writer(top) if output == Format.csv else None
+    write = write or (_write_json if output == Format.jsonl else _write_plain)
+    failed = False
+    for inputs in _rounds(files):
+        for batch in recognizer.batches(inputs, request):
+            for reading in batch:
+                if reading.error:
+                    failed = True
+                    say(reading.error, error=True)
+                write(reading)
+            sys.stdout.flush()
+    raise typer.Exit(failed)
+
+
+def _rounds(files: list[str]) -> Iterator[list[str]]:
+    """A path from standard input is answered before the next is awaited."""
+    if files != ["-"] and "-" in files:
+        raise UsageError("give either files or a lone -")
+    if files != ["-"]:
+        yield files
+    else:
+        yield from ([path] for line in sys.stdin if (path := line.rstrip("\r\n")))
+
+
+def _newest_run() -> Path:
+    finished = list(RUNS.glob(f"*/{METRICS}"))
+    if not finished:
+        raise UsageError("no finished run under runs/: train one, or give --checkpoint")
+    return max(finished, key=lambda path: path.stat().st_mtime_ns).parent
+
+
+def _terminal_writer() -> Writer:
+    from crfocr.cli.render import console, reading_text
+
+    terminal = console()
+    return lambda reading: reading.error or terminal.print(reading_text(reading), soft_wrap=True)
+
+
+def _write_plain(reading: "Reading") -> None:
+    """source, text, confidence, status; then text and confidence of the free reading and rivals."""
+    line = f"{printable(reading.source)}\t{printable(reading.text)}\t{reading.confidence:.4f}"
+    line += f"\t{reading.status}"
+    for text, confidence in [reading.free, *reading.rivals] if reading.free else reading.rivals:
+        line += f"\t{printable(text)}\t{confidence:.4f}"
+    sys.stdout.write(line + "\n")
+
+
+def _write_json(reading: "Reading") -> None:
+    sys.stdout.write(json.dumps(reading.to_dict()) + "\n")
+
+
+def _csv_writer(top: int) -> Writer:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    rivals = [f"{name}_{rank}" for rank in range(2, top + 1) for name in ("text", "confidence")]
+    writer.writerow(["source", "status", "text", "confidence", "free_text", "error", *rivals])
+
+    def write(reading: "Reading") -> None:
+        free = reading.free.text if reading.free else ""
+        row = [reading.source, reading.status, reading.text, f"{reading.confidence:.4f}", free]
+        row.append(reading.error or "")
+        for text, confidence in reading.rivals:
+            row += [text, f"{confidence:.4f}"]
+        row += [""] * (len(rivals) - 2 * len(reading.rivals))
+        writer.writerow(map(_no_formula, row))
+
+    return write
+
+
+def _no_formula(cell: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads."""
+    return "'" + cell if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

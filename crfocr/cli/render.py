@@ -1,0 +1,85 @@
+"""Tables, readings and pictures for a terminal. Piped, tables are plain tab-separated text."""
+
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from crfocr.cli.messages import printable
+from crfocr.summary import Table
+
+if TYPE_CHECKING:
+    from crfocr.data.sample import Ink
+    from crfocr.reading import Reading
+
+DOUBTFUL = 0.9
+
+
+def console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def print_tables(tables: Iterable[Table]) -> None:
+    for index, (title, header, rows) in enumerate(tables):
+        rows = [[printable(cell) for cell in row] for row in rows]
+        if not sys.stdout.isatty():
+            lines = [title, *("\t".join(row).rstrip() for row in [header, *rows] if row)]
+            sys.stdout.write("\n" * bool(index) + "\n".join(lines) + "\n")
+            continue
+        table = RichTable(box=box.SIMPLE_HEAD, show_header=bool(header), show_edge=False)
+        for column, name in enumerate(header or rows[0]):
+            right = bool(column and header)
+            table.add_column(
+                name, justify="right" if right else "left", header_style="dim", overflow="fold"
+            )
+        for row in rows:
+            table.add_row(*row)
+        console().print(Text("\n" * bool(index) + title, "bold"), table, sep="\n")
+
+
+def reading_text(reading: "Reading") -> Text:
+    """Doubtful letters are underlined, and named with their runner-up."""
+    line, doubts = Text(), []
+    for letter in reading.letters:
+        doubtful = letter.confidence < DOUBTFUL
+        line.append(printable(letter.text), "bold yellow underline" if doubtful else "bold")
+        if doubtful and letter.runner_up:
+            rival = letter.runner_up.text or "nothing"
+            doubts.append(printable(f"{letter.text} {letter.confidence:.0%}, or {rival}"))
+    line.pad_right(max(16 - line.cell_len, 0))
+    colour = (
+        "green"
+        if reading.confidence >= DOUBTFUL
+        else "yellow"
+        if reading.confidence >= 0.5
+        else "red"
+    )
+    line.append(f" {reading.confidence:6.1%}  ", colour)
+    if reading.status != "ok":
+        line.append(f"{reading.status}  ", "bold magenta")
+    line.append(printable(reading.source), "dim")
+    if doubts:
+        line.append(f"  ({'; '.join(doubts[:3])})", "dim yellow")
+    for text, confidence in reading.rivals:
+        line.append(f"\n  {printable(text):14} {confidence:6.1%}", "dim")
+    if reading.free and reading.free.text != reading.text:
+        text, confidence = reading.free
+        line.append(f"\n  {printable(text):14} {confidence:6.1%}  without the constraint", "cyan")
+    return line
+
+
+def picture_text(ink: "Ink", columns: int) -> str:
+    """Two pixels a character, scaled down to fit."""
+    import numpy as np
+    from PIL import Image
+
+    if not ink.size:
+        return ""
+    picture = Image.fromarray(ink)
+    picture.thumbnail((columns, 32))
+    dark = np.pad(np.asarray(picture) > 100, ((0, picture.height % 2), (0, 0)))
+    return "\n".join("".join(" ▄▀█"[x] for x in row).rstrip() for row in 2 * dark[::2] + dark[1::2])

@@ -1,0 +1,153 @@
+"""Figures of samples, of a model and of an evaluation."""
+
+import io
+import math
+import warnings
+from collections.abc import Sequence
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from torch import Tensor
+
+from crfocr.checkpoint import Checkpoint, Epoch
+from crfocr.data import Prepared, Sample
+from crfocr.data.preprocess import side_by_side
+from crfocr.metrics import Evaluation
+from crfocr.summary import visible
+
+mpl.rcParams["text.parse_math"] = False  # a label such as $5$ is text
+_MOST_LABELS = 64  # more would not be legible
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # the font may lack a letter
+        figure.savefig(buffer, format="png", dpi=110)
+    return buffer.getvalue()
+
+
+def samples_figure(samples: Sequence[tuple[Sample, Prepared]]) -> Figure:
+    """Each sample with its cuts and, if that differs, what the model sees."""
+    columns = 1 if all(sample.pixels is seen.frames for sample, seen in samples) else 2
+    figure = Figure(figsize=(5.5 * columns, 1.1 * len(samples) + 0.2), layout="constrained")
+    for (sample, seen), row in zip(
+        samples, figure.subplots(len(samples), columns, squeeze=False), strict=True
+    ):
+        _ink(row[0], side_by_side(sample.pixels), f"{sample.text or ''}   {sample.source[-50:]}")
+        for left, top, right, bottom in seen.cuts():
+            corner = (left - 0.5, top - 0.5)
+            row[0].add_patch(Rectangle(corner, right - left, bottom - top, fill=False, color="C3"))
+        if columns == 2:
+            _ink(row[1], seen.picture(), "the model sees" if len(seen.frames) else "blank")
+    return figure
+
+
+def checkpoint_figure(checkpoint: Checkpoint) -> Figure:
+    model = checkpoint.model
+    names = list(map(visible, [*model.alphabet.letters, ""]))[
+        : min(model.shape.labels, _MOST_LABELS)
+    ]
+    weights = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
+    layout = [["accuracy", "pair" if "pair.weight" in weights else "loss"]]
+    tiles = weights.get("pixel.weight", next((x for x in weights.values() if x.ndim == 4), None))
+    if tiles is not None:
+        layout.append(["tiles", "tiles"])
+    figure = Figure(figsize=(12, 4.8 * len(layout)), layout="constrained")
+    axes = figure.subplot_mosaic(layout)  # type: ignore[arg-type]
+    history = checkpoint.provenance.history
+    _curves(axes["accuracy"], history)
+    if "loss" in axes:
+        axes["loss"].semilogy([x.epoch for x in history], [x.loss for x in history])
+        axes["loss"].set(title="Training loss a letter", xlabel="epoch")
+    else:
+        pair = weights["pair.weight"][: len(names), : len(names)]
+        image = axes["pair"].imshow(pair, cmap="RdBu_r", norm=mpl.colors.CenteredNorm())
+        _label_axes(axes["pair"], names, title="Transitions", xlabel="next", ylabel="previous")
+        figure.colorbar(image, shrink=0.8)
+    if tiles is not None and "pixel.weight" in weights:
+        _tiles(
+            axes["tiles"], tiles[: len(names)], names, "Pixel weights (red speaks for the letter)"
+        )
+    elif tiles is not None:
+        kernels = tiles.flatten(0, 1)[:_MOST_LABELS]
+        _tiles(axes["tiles"], kernels, [""] * len(kernels), "Pixel weights of the first layer")
+    return figure
+
+
+def confusion_figure(evaluation: Evaluation) -> Figure:
+    involved = [letter for pair, _ in evaluation.confusions.most_common() for letter in pair]
+    letters = sorted(list(dict.fromkeys([*involved, *evaluation.letters]))[:_MOST_LABELS])
+    counts = np.array([[evaluation.confusions[a, b] for b in letters] for a in letters], ndmin=2)
+    figure = Figure(figsize=(7.5, 6.5), layout="constrained")
+    axes = figure.subplots()
+    image = axes.imshow(counts, cmap="Reds", vmin=0, vmax=max(counts.max(initial=0), 1))
+    names = list(map(visible, letters))
+    _label_axes(
+        axes, names, title="Confusions (right readings left out)", xlabel="read", ylabel="true"
+    )
+    figure.colorbar(image, shrink=0.8, ticks=MaxNLocator(integer=True))
+    return figure
+
+
+def confidence_figure(evaluation: Evaluation) -> Figure:
+    figure = Figure(figsize=(10, 4.2), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    counts, claimed, observed = zip(*evaluation.reliability(), strict=True)
+    left.plot([0, 1], [0, 1], ":", color="grey")
+    left.plot(claimed, observed, "o-")
+    for count, x, y in zip(counts, claimed, observed, strict=True):
+        left.annotate(
+            f"{count:,}", (x, y), (0, -13), textcoords="offset points", ha="center", size=8
+        )
+    left.set(title="Reliability, with the number of strings", xlabel="confidence", ylabel="right")
+    _, accepted, wrong = np.array(evaluation.coverage()).T
+    right.plot(accepted / accepted[-1], wrong / accepted, ".-", markersize=3)
+    right.set(title="Error against coverage", xlabel="strings accepted", ylabel="wrong among them")
+    for axis in (left.xaxis, left.yaxis, right.xaxis, right.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+def _ink(axes: Axes, ink: np.ndarray, title: str) -> None:
+    if ink.size:
+        axes.imshow(ink, cmap="gray_r", vmin=0, vmax=255)
+    axes.set_title(title, loc="left", size=9)
+    axes.set(xticks=[], yticks=[], anchor="W")
+
+
+def _curves(axes: Axes, history: list[Epoch]) -> None:
+    for part, style in (("train", ":"), ("validation", "-")):
+        for unit, colour in (("letters", "C0"), ("words", "C1")):
+            points = [(x.epoch, getattr(x, f"{part}_{unit}")) for x in history]
+            if points := [point for point in points if point[1] is not None]:
+                axes.plot(*zip(*points, strict=True), style, color=colour, label=f"{part} {unit}")
+    axes.set(title="Accuracy", xlabel="epoch")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc="lower right")
+
+
+def _tiles(axes: Axes, tiles: Tensor, names: list[str], title: str) -> None:
+    count, height, width = tiles.shape
+    across = min(count, math.ceil(math.sqrt(2.5 * count * height / width)))
+    limit = float(tiles.abs().quantile(0.995)) or 1
+    for index, (tile, name) in enumerate(zip(tiles, names, strict=True)):
+        x, y = index % across * 1.2 * width, index // across * 1.3 * height
+        axes.imshow(
+            tile, cmap="RdBu_r", vmin=-limit, vmax=limit, extent=(x, x + width, y + height, y)
+        )
+        axes.text(x + width / 2, y - 0.04 * height, name, ha="center")
+    rows = math.ceil(count / across)
+    axes.set(title=title, xlim=(0, across * 1.2 * width), ylim=(rows * 1.3 * height, -0.3 * height))
+    axes.set_axis_off()
+
+
+def _label_axes(axes: Axes, names: list[str], title: str, xlabel: str, ylabel: str) -> None:
+    size = 9 if len(names) <= 40 else 6
+    axes.set_xticks(range(len(names)), names, size=size)
+    axes.set_yticks(range(len(names)), names, size=size)
+    axes.set(title=title, xlabel=xlabel, ylabel=ylabel)

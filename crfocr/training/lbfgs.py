@@ -1,0 +1,124 @@
+"""Preconditioned L-BFGS, an iteration at a time.
+
+torch.optim.LBFGS takes no preconditioner, and importing it takes longer than a linear model's fit.
+"""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from crfocr.features.base import Solver
+from crfocr.training.objective import Objective, in_batches, labelled
+
+_MEMORY = 30
+_MEMORY_VALUES = 1 << 26  # a large model remembers fewer steps
+
+
+class Descent:
+    """Minimises `function`, which gives the value and the gradient at a vector."""
+
+    def __init__(
+        self,
+        function: Callable[[Tensor], tuple[float, Tensor]],
+        point: Tensor,
+        precondition: Solver = torch.clone,
+    ) -> None:
+        self.function, self.point, self.precondition = function, point, precondition
+        self.value, self.gradient = function(point)
+        self.moves = self.changes = point.new_zeros(0, len(point))
+        self.memory = min(max(_MEMORY_VALUES // len(point), 3), _MEMORY)
+
+    def step(self) -> float:
+        """Move downhill, and give the share of the value that this gained."""
+        direction = self._direction()
+        slope, size = float(direction @ self.gradient), 1.0
+        for _ in range(20 if slope < 0 else 0):
+            point = self.point + size * direction
+            value, gradient = self.function(point)
+            if value <= self.value + 1e-4 * size * slope:
+                move, change = point - self.point, gradient - self.gradient
+                if move @ change > 0:
+                    self.moves = torch.cat([self.moves[1 - self.memory :], move[None]])
+                    self.changes = torch.cat([self.changes[1 - self.memory :], change[None]])
+                gain = (self.value - value) / max(abs(value), 1)
+                self.point, self.value, self.gradient = point, value, gradient
+                return gain
+            # Go to the lowest point of the parabola through what is known.
+            excess = value - self.value - size * slope
+            size *= max(-size * slope / (2 * excess), 0.1) if math.isfinite(value) else 0.1
+        return 0.0
+
+    def _direction(self) -> Tensor:
+        """The two-loop recursion, with each loop written as a triangular solve."""
+        moves, changes, gradient = self.moves, self.changes, self.gradient
+        if not len(moves):
+            return -self.precondition(gradient)
+        products = (moves @ changes.T).triu()
+        alpha = torch.linalg.solve_triangular(products, (moves @ gradient)[:, None], upper=True)
+        scale = products[-1, -1] / (changes[-1] @ self.precondition(changes[-1]))
+        inner = scale * self.precondition(gradient - alpha[:, 0] @ changes)
+        rest = products.diagonal()[:, None] * alpha - (changes @ inner)[:, None]
+        beta: Tensor = torch.linalg.solve_triangular(products.T, rest, upper=False)
+        return -(inner + beta[:, 0] @ moves)
+
+
+class Lbfgs:
+    """Descent on the whole of the training data. An epoch is one iteration."""
+
+    def __init__(self, objective: Objective, tolerance: float) -> None:
+        self.objective, self.tolerance = objective, tolerance
+        self.model = model = objective.model.eval()
+        self.converged = False
+        mine = objective.team.share(objective.samples)
+        self.batches = [labelled(model, part) for part in in_batches(model, mine)]
+        self.sizes = [weights.numel() for weights in objective.parameters]
+        self.solvers = self._solvers()
+        point = torch.cat([weights.detach().flatten() for weights in objective.parameters])
+        self.descent = Descent(self._evaluate, point, self._precondition)
+
+    def epoch(self, number: int, report: Callable[[float], None]) -> float:
+        self.converged = self.descent.step() <= self.tolerance
+        self._place(self.descent.point)
+        return self.descent.value
+
+    def state(self) -> dict[str, Tensor]:
+        vectors = {name: getattr(self.descent, name) for name in ("point", "moves", "changes")}
+        return {**vectors, "converged": torch.tensor(self.converged)}
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        self.descent = descent = Descent(self._evaluate, state["point"], self._precondition)
+        descent.moves, descent.changes = state["moves"], state["changes"]
+        self.converged = bool(state["converged"])
+
+    def _solvers(self) -> list[Solver]:
+        """A preconditioner for each tensor of weights, the same in every process."""
+        objective, model = self.objective, self.model
+        if len(self.batches) == objective.team.size == 1:
+            batch, labels, _ = self.batches[0]
+        else:
+            size = sum(sample.pixels.size for sample in objective.samples)
+            batch, labels, _ = labelled(model, objective.samples[:: size // (1 << 23) + 1])
+        if not model.shape.cut:
+            return [lambda gradient: gradient / objective.letters] * len(self.sizes)
+        share = len(labels) / objective.letters
+        ridge = max(2 * objective.l2 * share, 1e-2)
+        solvers = []
+        for feature in model.features.values():
+            solver = feature.preconditioner(model.view(batch), labels, ridge)
+            solvers += [solver for _ in feature.parameters()]
+        return solvers
+
+    def _precondition(self, vector: Tensor) -> Tensor:
+        parts = zip(self.solvers, vector.split(self.sizes), self.objective.parameters, strict=True)
+        return torch.cat([solve(part.view(like.shape)).flatten() for solve, part, like in parts])
+
+    def _evaluate(self, point: Tensor) -> tuple[float, Tensor]:
+        self._place(point)
+        value, gradient = self.objective.gradient(map(self.objective.loss, self.batches))
+        return value, torch.cat([part.flatten() for part in gradient])
+
+    def _place(self, point: Tensor) -> None:
+        for weights, part in zip(self.objective.parameters, point.split(self.sizes), strict=True):
+            weights.detach().copy_(part.view(weights.shape))

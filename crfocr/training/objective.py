@@ -1,0 +1,96 @@
+"""What both optimisers minimise: summed negative log-likelihood plus an L2 penalty."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from crfocr.crf import Tables
+from crfocr.data import Sample
+from crfocr.features import Batch
+from crfocr.model import Model
+from crfocr.training.team import Team
+
+
+class Labelled(NamedTuple):
+    batch: Batch
+    labels: Tensor
+    counts: list[int]
+
+
+def labelled(model: Model, samples: Sequence[Sample]) -> Labelled:
+    labels, counts = model.alphabet.encode([sample.text or "" for sample in samples])
+    batch = Batch.of([sample.pixels for sample in samples], model.device)
+    return Labelled(batch, torch.from_numpy(labels).to(model.device), counts.tolist())
+
+
+def in_batches(model: Model, samples: Sequence[Sample]) -> Iterator[list[Sample]]:
+    """Of like length, so that lines can go through a network together."""
+    ordered = sorted(samples, key=lambda sample: -len(sample.pixels))
+    return model.batches((sample, len(sample.pixels), sample.pixels.size) for sample in ordered)
+
+
+@dataclass
+class Objective:
+    model: Model
+    samples: list[Sample]
+    l2: float
+    team: Team
+    tuning: bool
+
+    def __post_init__(self) -> None:
+        self.parameters = list(self.model.parameters())
+        text = "".join(sample.text or "" for sample in self.samples)
+        self.letters = len(text)
+        # Tuning keeps what the model knew: the penalty pulls towards the old weights, and letters
+        # that the new data lacks are not taught that they never occur.
+        self.anchors = [weights.detach() * self.tuning for weights in self.parameters]
+        absent = set(self.model.alphabet.letters) - set(text) if self.tuning else set()
+        flags = [letter in absent for letter in self.model.alphabet.letters] + [False]
+        self.absent = torch.tensor(flags[: self.model.shape.labels], device=self.model.device)
+        self.protects = bool(absent)
+
+    def loss(self, examples: Labelled, transitions: bool = True) -> Tensor:
+        tables: Tables = self.model(examples.batch).weighted(1, transitions)
+        if self.protects:
+            pairs = self.absent[:, None] | self.absent
+            tables = replace(
+                tables,
+                emissions=torch.where(self.absent, tables.emissions.detach(), tables.emissions),
+                transitions=_held(tables.transitions, pairs),
+                start=_held(tables.start, self.absent),
+                stop=_held(tables.stop, self.absent),
+            )
+        return -tables.log_prob(examples.labels, examples.counts).sum(dtype=torch.float64)
+
+    def gradient(self, losses: Iterator[Tensor], share: float = 1.0) -> tuple[float, list[Tensor]]:
+        """The team's summed `losses` plus `share` of the penalty, and the gradient of that."""
+        value = torch.zeros(1, dtype=torch.float64, device=self.model.device)
+        self.model.zero_grad()
+        for loss in losses:
+            if loss.requires_grad:
+                loss.backward()
+            value += loss.detach()
+        gradient = [torch.zeros_like(x) if x.grad is None else x.grad for x in self.parameters]
+        self.team.add_up([value, *gradient])
+        if self.l2:
+            for part, weights, anchor in zip(gradient, self.parameters, self.anchors, strict=True):
+                distance = weights.detach() - anchor
+                value += share * self.l2 * distance.square().sum(dtype=torch.float64)
+                part.add_(distance, alpha=2 * share * self.l2)
+        return float(value), gradient
+
+    @torch.no_grad()
+    def value(self) -> float:
+        """On all of the samples, undistorted, by this process alone."""
+        self.model.eval()
+        batches = (labelled(self.model, part) for part in in_batches(self.model, self.samples))
+        alone = replace(self, team=Team(self.team.device))
+        alone.anchors = self.anchors
+        return alone.gradient(map(self.loss, batches))[0]
+
+
+def _held(table: Tensor | None, where: Tensor) -> Tensor | None:
+    return None if table is None else torch.where(where, table.detach(), table)
