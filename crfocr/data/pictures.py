@@ -19,7 +19,7 @@ SUFFIXES = {
     *(".pbm", ".pgm", ".ppm", ".npy"),
 }
 Grey = NDArray[np.float32]
-_FAINTEST = 18  # of 255: weaker marks are the grain of the paper
+_FAINTEST, _SURELY_INK = 18, 60  # of 255; between them, a mark must stand out from the grain
 _TOO_LARGE = f"larger than the limit of {limits.PICTURE_PIXELS:,} pixels"
 
 
@@ -102,13 +102,13 @@ def _ink(grey: Grey) -> Ink:
     ink = np.zeros(grey.shape, np.uint8)
     page = _page(grey)
     marks, grain = _less_paper(grey[page])
-    dark, light = np.minimum(marks, 0), np.maximum(marks, 0)
-    marks = -dark if np.vdot(dark * dark, -dark) >= np.vdot(light * light, light) else light
-    del dark, light
+    # The ink is the longer tail. Middle rows count most: edges may show other paper.
+    if np.einsum("ij,ij,ij->i", marks, marks, marks) @ np.hanning(len(marks) + 2)[1:-1] < 0:
+        marks = np.negative(marks, out=marks)
     strongest = float(marks.max())
-    if strongest > max(_FAINTEST, 6 * grain):
+    if strongest > np.clip(6 * grain, _FAINTEST, _SURELY_INK):
         full = marks[marks > strongest * 0.6].mean()
-        ink[page] = np.minimum(marks * (255 / full) + 0.5, 255)
+        ink[page] = (marks * (255 / full) + 0.5).clip(0, 255)
     return ink
 
 

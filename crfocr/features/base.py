@@ -16,8 +16,6 @@ from crfocr.crf import Packing
 from crfocr.errors import UsageError, suggest
 from crfocr.features.scores import Scores
 
-Solver = Callable[[Tensor], Tensor]
-
 
 @dataclass
 class Batch:
@@ -56,13 +54,6 @@ class Feature(nn.Module):
 
     def forward(self, batch: Batch) -> Scores:
         raise NotImplementedError
-
-    def preconditioner(self, batch: Batch, labels: Tensor, ridge: float) -> Solver:
-        """Roughly divides a gradient by the curvature of the loss on `batch`, plus `ridge`.
-
-        The better the guess, the fewer iterations L-BFGS needs. It does not move the minimum.
-        """
-        return lambda gradient: gradient / (0.1 * len(labels) / self.shape.labels + ridge)
 
 
 def weights(*size: int) -> nn.Parameter:

@@ -1,107 +1,75 @@
-"""The textbook features: a weight for each label, pixel or pair that can occur."""
+"""The textbook features: a weight for each label or pair of labels, times something in the input."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
 from crfocr.errors import UsageError
-from crfocr.features.base import Batch, Feature, Shape, Solver, register, weights
+from crfocr.features.base import Batch, Feature, Shape, register, weights
 from crfocr.features.scores import Scores
 
-_DOUBT = 0.15  # a typical p(1 - p), which turns how often a feature fires into its curvature
 
-
-class _Counted(Feature):
-    """A table of weights of which each position uses at most one."""
-
-    axes = 1
+class Indicator(Feature):
+    order = 1
+    """1 for a weight a label, 2 for a weight a pair."""
+    per_pixel = False
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
-        self.weight = weights(*[shape.labels] * self.axes)
+        pixels = (shape.height, shape.width) if self.per_pixel else ()
+        self.weight = weights(*[shape.labels] * self.order, *pixels)
 
-    def fired(self, batch: Batch, labels: Tensor) -> Tensor:
-        """The flat index of each weight that the true labels use."""
-        return labels
-
-    def preconditioner(self, batch: Batch, labels: Tensor, ridge: float) -> Solver:
-        counts = self.fired(batch, labels).bincount(minlength=self.weight.numel())
-        curvature = _DOUBT * counts.view_as(self.weight) + ridge
-        return lambda gradient: gradient / curvature
+    def inputs(self, batch: Batch) -> Tensor:
+        """What the weights are multiplied by: (positions, weights of one label or pair)."""
+        if self.per_pixel:
+            return batch.frames.flatten(1)
+        return batch.frames.new_ones(len(batch.frames), 1)
 
 
 @register("label")
-class Label(_Counted):
+class Label(Indicator):
     def forward(self, batch: Batch) -> Scores:
         return Scores(emissions=self.weight)
 
 
 @register("start")
-class Start(_Counted):
+class Start(Indicator):
     def forward(self, batch: Batch) -> Scores:
         return Scores(start=self.weight)
 
-    def fired(self, batch: Batch, labels: Tensor) -> Tensor:
-        return labels[batch.positions == 0]
+    def inputs(self, batch: Batch) -> Tensor:
+        return (batch.positions == 0).float()[:, None]
 
 
 @register("stop")
-class Stop(_Counted):
+class Stop(Indicator):
     def forward(self, batch: Batch) -> Scores:
         return Scores(stop=self.weight)
 
-    def fired(self, batch: Batch, labels: Tensor) -> Tensor:
-        return labels[batch.positions.roll(-1) == 0]
+    def inputs(self, batch: Batch) -> Tensor:
+        return (batch.positions.roll(-1) == 0).float()[:, None]
 
 
 @register("pair")
-class Pair(_Counted):
-    axes = 2
+class Pair(Indicator):
+    order = 2
 
     def forward(self, batch: Batch) -> Scores:
         return Scores(transitions=self.weight)
 
-    def fired(self, batch: Batch, labels: Tensor) -> Tensor:
-        return _pairs(batch, labels, self.shape.labels)
-
 
 @register("pixel")
-class Pixel(Feature):
-    axes = 1
-
-    def __init__(self, shape: Shape) -> None:
-        super().__init__(shape)
-        self.weight = weights(*[shape.labels] * self.axes, shape.height, shape.width)
+class Pixel(Indicator):
+    per_pixel = True
 
     def forward(self, batch: Batch) -> Scores:
-        return Scores(emissions=self._products(batch))
-
-    def fired(self, batch: Batch, labels: Tensor) -> Tensor:
-        return labels
-
-    def preconditioner(self, batch: Batch, labels: Tensor, ridge: float) -> Solver:
-        """Whiten the pixels, and scale each label's weights by how often it occurs."""
-        pixels = batch.frames.flatten(1)
-        if pixels.shape[1] > 2048:  # whitening would cost more than it saves
-            return super().preconditioner(batch, labels, ridge)
-        pixels = pixels[:: len(pixels) // 8192 + 1]
-        variances, axes = torch.linalg.eigh(pixels.T @ pixels / len(pixels))
-        counts = self.fired(batch, labels).bincount(minlength=self.shape.labels**self.axes)
-        curvature = _DOUBT * counts[:, None] * variances.clamp(min=0) + ridge
-        return lambda g: (g.reshape(curvature.shape) @ axes / curvature @ axes.T).view(g.shape)
-
-    def _products(self, batch: Batch) -> Tensor:
-        # A matrix product, put as a 1x1 convolution: torch's CPU kernel for that is the faster.
-        pixels = batch.frames.reshape(1, len(batch.frames), 1, -1).permute(0, 3, 1, 2)
-        products = functional.conv2d(pixels, self.weight.view(-1, pixels.shape[1], 1, 1))
-        return products.permute(0, 2, 3, 1).reshape(-1, *self.weight.shape[:-2])
+        return Scores(emissions=_products(self.inputs(batch), self.weight))
 
 
 @register("pixel-pair")
-class PixelPair(Pixel):
+class PixelPair(Indicator):
     """Lets the transition into a glyph depend on its pixels."""
 
-    axes = 2
+    order, per_pixel = 2, True
 
     def __init__(self, shape: Shape) -> None:
         if not shape.cut:
@@ -109,11 +77,11 @@ class PixelPair(Pixel):
         super().__init__(shape)
 
     def forward(self, batch: Batch) -> Scores:
-        return Scores(transitions=self._products(batch))
-
-    def fired(self, batch: Batch, labels: Tensor) -> Tensor:
-        return _pairs(batch, labels, self.shape.labels)
+        return Scores(transitions=_products(self.inputs(batch), self.weight))
 
 
-def _pairs(batch: Batch, labels: Tensor, count: int) -> Tensor:
-    return (labels.roll(1) * count + labels)[batch.positions > 0]
+def _products(pixels: Tensor, weight: Tensor) -> Tensor:
+    """A matrix product, put as a 1x1 convolution: torch's CPU kernel for that is the faster."""
+    picture = pixels[None, :, None].permute(0, 3, 1, 2)
+    products = functional.conv2d(picture, weight.view(-1, pixels.shape[1], 1, 1))
+    return products.permute(0, 2, 3, 1).reshape(-1, *weight.shape[:-2])

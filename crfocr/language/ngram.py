@@ -15,16 +15,9 @@ from crfocr.language.automaton import Automaton
 def strings_of_text(text: str, alphabet: Alphabet) -> list[str]:
     """The stretches of a word list or of prose that the alphabet spells, whole words only."""
     letters = re.escape(alphabet.letters)
-    inside = rf"[^\W{letters}]|['’](?<![{letters}])"
-    stretches = re.finditer(rf"(?<![{letters}])[{letters}]++", folded := alphabet.fold(text))
-    broken = re.compile(rf"(?:{inside})\w|[^\W{letters}]")
-    strings = []
-    for stretch in stretches:
-        begin, end = stretch.span()
-        whole = not broken.match(folded, end) and not (begin and broken.match(folded, begin - 1))
-        if (whole or " " in stretch[0]) and stretch[0].strip():
-            strings.append(stretch[0].strip())
-    return strings
+    # A stretch that borders on other letters, or on them past an apostrophe, is part of a word.
+    whole = rf"(?<!\w)(?<!\w['’])(?:(?! )[{letters}])[{letters}]*(?<! )(?!['’]?\w)"
+    return re.findall(whole, alphabet.fold(text))
 
 
 def ngram_automaton(strings: Sequence[str], alphabet: Alphabet, order: int) -> Automaton:

@@ -15,6 +15,7 @@ Weighted = Sequence[tuple[Automaton, float]]
 
 _CANDIDATES_AT_ONCE = 1 << 19
 _HASH = 0x5851F42D4C957F2D  # odd, so that multiplying by it loses nothing
+_CROWDED_FROM = 6  # steps; fewer leave too few variants to crowd a beam
 _IMPOSSIBLE = -math.inf
 
 
@@ -132,7 +133,7 @@ class _Beam:
         last = torch.where(stays, last.gather(1, origin), label)
         best = kept[:, :1].clamp(min=torch.finfo(kept.dtype).min)
         kept = kept - best
-        if step % 4 == 3:
+        if step >= _CROWDED_FROM:
             kept.masked_fill_(self._crowding(last, states), _IMPOSSIBLE)
         everything = candidates.sub_(best).clamp_(min=-80).exp_().sum(1)
         self.pruned[:n] += (everything / kept.exp().sum(1).clamp_(min=1)).log_()

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from crfocr.features.base import Solver
 from crfocr.training.objective import Objective, in_batches, labelled
+from crfocr.training.preconditioner import Preconditioner
 
 _MEMORY = 30
 _MEMORY_VALUES = 1 << 26  # a large model remembers fewer steps
@@ -23,7 +23,7 @@ class Descent:
         self,
         function: Callable[[Tensor], tuple[float, Tensor]],
         point: Tensor,
-        precondition: Solver = torch.clone,
+        precondition: Callable[[Tensor], Tensor],
     ) -> None:
         self.function, self.point, self.precondition = function, point, precondition
         self.value, self.gradient = function(point)
@@ -74,7 +74,7 @@ class Lbfgs:
         mine = objective.team.share(objective.samples)
         self.batches = [labelled(model, part) for part in in_batches(model, mine)]
         self.sizes = [weights.numel() for weights in objective.parameters]
-        self.solvers = self._solvers()
+        self._precondition = Preconditioner(objective, self.batches)
         point = torch.cat([weights.detach().flatten() for weights in objective.parameters])
         self.descent = Descent(self._evaluate, point, self._precondition)
 
@@ -91,28 +91,6 @@ class Lbfgs:
         self.descent = descent = Descent(self._evaluate, state["point"], self._precondition)
         descent.moves, descent.changes = state["moves"], state["changes"]
         self.converged = bool(state["converged"])
-
-    def _solvers(self) -> list[Solver]:
-        """A preconditioner for each tensor of weights, the same in every process."""
-        objective, model = self.objective, self.model
-        if len(self.batches) == objective.team.size == 1:
-            batch, labels, _ = self.batches[0]
-        else:
-            size = sum(sample.pixels.size for sample in objective.samples)
-            batch, labels, _ = labelled(model, objective.samples[:: size // (1 << 23) + 1])
-        if not model.shape.cut:
-            return [lambda gradient: gradient / objective.letters] * len(self.sizes)
-        share = len(labels) / objective.letters
-        ridge = max(2 * objective.l2 * share, 1e-2)
-        solvers = []
-        for feature in model.features.values():
-            solver = feature.preconditioner(model.view(batch), labels, ridge)
-            solvers += [solver for _ in feature.parameters()]
-        return solvers
-
-    def _precondition(self, vector: Tensor) -> Tensor:
-        parts = zip(self.solvers, vector.split(self.sizes), self.objective.parameters, strict=True)
-        return torch.cat([solve(part.view(like.shape)).flatten() for solve, part, like in parts])
 
     def _evaluate(self, point: Tensor) -> tuple[float, Tensor]:
         self._place(point)
