@@ -6,5 +6,3 @@ data:
   hold_out: samples  # random samples: the test folds hold the same 55 words as training
 context:
   source: none
-training:
-  transition_dropout: 0

@@ -47,7 +47,7 @@ class ModelConfig(Section):
     """Average the pixels of each glyph 2x2 first."""
     glyph: tuple[Side, Side] = (20, 16)
     """Height and width to which letters cut from pictures are scaled."""
-    height: int = Field(default=32, ge=16, le=limits.GLYPH_SIDE, multiple_of=8)
+    height: int = Field(default=40, ge=16, le=limits.GLYPH_SIDE, multiple_of=8)
     """Height to which uncut pictures are scaled."""
 
 
@@ -73,14 +73,12 @@ class TrainingConfig(Section):
     """L-BFGS stops when an iteration lowers the objective by less than this share."""
     lr: float = Field(default=0.005, gt=0)
     """Adam's first learning rate."""
-    weight_decay: float = Field(default=0.15, ge=0)
+    weight_decay: float = Field(default=0.25, ge=0)
     """Adam's decoupled decay of the weights of `conv`."""
     batch_size: int | None = Field(default=None, ge=1)
     """Strings in a step of Adam. By default 16 if uncut, else about 256 letters' worth."""
     augment: float = Field(default=1.0, ge=0, le=3)
     """How strongly Adam distorts the pictures that `conv` learns from."""
-    transition_dropout: float = Field(default=0.5, ge=0, le=1)
-    """The share of Adam's steps in which `conv` must read without transitions."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """Fixes the split, the first weights, the order of samples and their distortions."""
 

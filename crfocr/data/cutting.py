@@ -38,6 +38,26 @@ def cut(ink: Ink, aspect: float, cells: int | None, letters: int | None) -> list
     return [*pieces]
 
 
+def writing_bounds(ink: Ink) -> Box | None:
+    """Dust that lies far from the writing does not widen them."""
+    mask, height = ink > INK, 0
+    for lines, reach in ((mask, 0.4), (mask.T, 3)):  # in heights of the writing
+        profile = lines.sum(1)
+        inked, total = profile.nonzero()[0], profile.cumsum()
+        if not len(inked):
+            return None
+        first, last = total.searchsorted([0.01 * total[-1], 0.99 * total[-1]])
+        height = height or max(last - first, 4)
+        for gap in (np.diff(inked) > reach * height).nonzero()[0]:
+            before, after = inked[gap : gap + 2]
+            # An empty cell can be as wide a gap, so only what is tiny beside a letter goes.
+            if after <= first and total[before] < (height / 5) ** 2:
+                lines[:after] = False
+            elif before >= last and total[-1] - total[before] < (height / 5) ** 2:
+                lines[after:] = False
+    return bounds(mask)
+
+
 def _equal_cells(ink: Ink, field: Box, count: int) -> list[Box | None]:
     if field.right - field.left < 2 * count:
         raise CrfocrError(f"the picture is too narrow for {count} cells")
@@ -56,9 +76,10 @@ def _writing(ink: Ink, cell: Box) -> Box | None:
 
 def _pieces(ink: Ink, field: Box, letters: int | None) -> list[Box]:
     """Runs of inked columns, with the parts of broken letters joined."""
-    line = _writing(ink, field)
+    line = writing_bounds(field.of(ink))
     if line is None:
         return []
+    line = line.moved(*field[:2])
     edges = np.diff((line.of(ink) > INK).any(0), prepend=False, append=False).nonzero()[0]
     runs = (edges.reshape(-1, 2) + line.left).tolist()
     found = (_writing(ink, Box(left, line.top, right, line.bottom)) for left, right in runs)

@@ -59,27 +59,28 @@ def _linked_words(
 ) -> Iterator[Sample]:
     """Rows that start `id letter next_id word_id position [fold]`."""
     rows: list[bytes] = []
-    letters, first, awaited, name = "", 0, b"", str(path)
+    letters, first, word, name = "", 0, b"", str(path)
     for number, line in lines:
         fields = line.split(separator, leading)
         rows.append(_pixels(fields[-1], TASKAR_PIXELS, separator, name, number))
         if len(fields) <= leading:
             raise CrfocrError(f"{name}:{number}: the row has pixels but no id or letter")
         if len(rows) == 1:
-            first = number
-        elif fields[0].strip() != awaited:
+            first, word, origin = number, fields[3], int(fields[4].strip() != b"0")
+        elif fields[3] != word:
             raise CrfocrError(
                 f"{name}:{number}: the word begun on line {first} is left unfinished: "
-                "this row's id is not the next_id of the row before"
+                "no row of it has next_id -1"
             )
         letter = _text(fields[1], name, number) or "?"
         if len(letter) != 1:
             raise CrfocrError(f"{name}:{number}: the label {letter!r} is not one letter")
         letters += letter
-        awaited = fields[2].strip()
-        if awaited.startswith(b"-1") or len(rows) > limits.STRING_LETTERS:
+        if b"-1" in fields[2] or len(rows) > limits.STRING_LETTERS:
             if leading == 6 and not fields[5].strip().isdigit():
                 raise CrfocrError(f"{name}:{number}: the fold is not a whole number")
+            if fields[4].strip().isdigit() and int(fields[4]) != len(rows) - 1 + origin:
+                raise CrfocrError(f"{name}:{first}: rows of this word are missing or repeated")
             text = letters if letters.strip("?") else None
             yield _word(f"{name}:{first}", rows, text, int(fields[5]) if leading == 6 else None)
             rows, letters = [], ""

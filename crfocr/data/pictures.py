@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from crfocr import limits
 from crfocr.data.glyph_tables import TASKAR_PIXELS, UMASS_FIELDS, glyphs_of_rows
@@ -25,19 +25,14 @@ _TOO_LARGE = f"larger than the limit of {limits.PICTURE_PIXELS:,} pixels"
 
 def read_pages(path: Path) -> Iterator[Ink]:
     """The ink of each page of a picture, or of each string of an array."""
+    pages = _pages(path)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            if path.suffix.lower() == ".npy":
-                opened = np.load(path, mmap_mode="r")
-            else:
-                opened = Image.open(path)
-        if isinstance(opened, Image.Image):
-            with opened:
-                for page in range(getattr(opened, "n_frames", 1) if opened.format == "TIFF" else 1):
-                    opened.seek(opened.tell() + bool(page))
-                    yield ink_of_image(opened)
-        else:
-            yield from map(ink_of_array, opened if opened.ndim == 4 else [opened])
+        while True:
+            with warnings.catch_warnings(action="ignore"):  # Pillow's remarks on odd metadata
+                page = next(pages, None)
+            if page is None:
+                return
+            yield page
     except CrfocrError as error:
         raise CrfocrError(f"{path}: {error}") from None
     except Image.DecompressionBombError:
@@ -47,6 +42,15 @@ def read_pages(path: Path) -> Iterator[Ink]:
     except Exception as error:  # decoders raise nearly anything on a damaged file
         cause = getattr(error, "strerror", None) or f"damaged or cut short ({error})"
         raise CrfocrError(f"{path}: {cause}") from None
+
+
+def _pages(path: Path) -> Iterator[Ink]:
+    if path.suffix.lower() == ".npy":
+        array = np.load(path, mmap_mode="r")
+        yield from map(ink_of_array, array if array.ndim == 4 and len(array) else [array])
+        return
+    with Image.open(path) as image:  # frames of other formats are animation or thumbnails
+        yield from map(ink_of_image, ImageSequence.Iterator(image) if image.format == "TIFF" else [image])
 
 
 def ink_of_image(image: Image.Image) -> Ink:

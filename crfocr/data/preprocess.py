@@ -12,7 +12,7 @@ from pydantic import Field
 from crfocr import limits
 from crfocr.config import ModelConfig, Section
 from crfocr.data.boxes import Box, bounds, find_boxes, level
-from crfocr.data.cutting import INK, cut
+from crfocr.data.cutting import INK, cut, writing_bounds
 from crfocr.data.sample import Ink, Sample
 from crfocr.errors import CrfocrError
 
@@ -111,7 +111,7 @@ class Preprocess(Section):
             for box in boxes:
                 box.of(inside)[:] = box.of(ink)
             ink = inside
-        line = _without_specks(ink)
+        line = writing_bounds(ink)
         if line is None:
             return Prepared(np.zeros((0, self.height, COLUMN), np.uint8), [])
         writing = line.of(ink)
@@ -143,26 +143,6 @@ def side_by_side(pixels: Ink, gap: int = 2) -> Ink:
 def _check_length(letters: int) -> None:
     if letters > limits.STRING_LETTERS:
         raise CrfocrError(f"longer than the limit of {limits.STRING_LETTERS:,} letters")
-
-
-def _without_specks(ink: Ink) -> Box | None:
-    """The bounds of the writing. Dust that lies far from it does not widen them."""
-    mask = ink > INK
-    for axis in (1, 0):
-        profile = mask.sum(axis)
-        inked = profile.nonzero()[0]
-        if not len(inked):
-            return None
-        total = profile.cumsum()
-        first, last = total.searchsorted([0.01 * total[-1], 0.99 * total[-1]])
-        if axis == 1:
-            height = max(last - first, 4)
-        breaks = (np.diff(inked) > (0.4 if axis == 1 else 3) * height).nonzero()[0]
-        begin = max([0, *(inked[i + 1] for i in breaks if inked[i + 1] <= first)])
-        end = min([len(profile), *(inked[i] + 1 for i in breaks if inked[i] >= last)])
-        lines = mask if axis == 1 else mask.T
-        lines[:begin] = lines[end:] = False
-    return bounds(mask)
 
 
 def typical_fill(glyphs: Ink) -> float:

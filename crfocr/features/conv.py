@@ -21,6 +21,8 @@ class Conv(Feature):
         layers, channels = _glyph_layers(shape) if shape.cut else _line_layers(shape)
         self.body = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.head = nn.Linear(channels, shape.labels)
+        if not shape.cut:  # most columns are blank
+            self.head.bias.data[-1] = math.log(4 * shape.labels)
 
     def forward(self, batch: Batch) -> Scores:
         halved = self.training and _has_bfloat16(batch.frames.device)

@@ -19,7 +19,7 @@ from crfocr.features.conv import Conv
 from crfocr.training.augment import distort
 from crfocr.training.objective import Objective, labelled
 
-_WARM_UP, _DECAY_STEPS = 100, 500
+_WARM_UP, _GUIDED, _DECAY_STEPS = 100, 200, 500
 _RECENCY = 8  # step t weighs t ** 8 in the average
 _LETTERS_A_STEP, _LINES_A_STEP = 256, 16
 
@@ -59,7 +59,8 @@ class Adam:
 
         total, batches = 0.0, self._batches(random)
         for done, samples in enumerate(batches, 1):
-            linked = not self.networks or random.random() >= settings.transition_dropout
+            # Half the time a network must read alone, or it would lean on the training words.
+            linked = not self.networks or random.random() < 0.5
             losses = self._losses(list(team.share(samples)), linked)
             value, gradient = objective.gradient(losses, len(samples) / len(objective.samples))
             total += value
@@ -96,7 +97,8 @@ class Adam:
             if self.networks and self.settings.augment:
                 batch = distort(examples.batch, model.shape.cut, self.settings.augment)
                 examples = examples._replace(batch=batch)
-            yield self.objective.loss(examples, linked)
+            guided = not (model.shape.cut or self.objective.tuning)
+            yield self.objective.loss(examples, linked, guided * max(1 - self.steps / _GUIDED, 0))
 
     def _step(self, gradient: list[Tensor], letters: float) -> None:
         self.steps += 1

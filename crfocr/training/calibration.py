@@ -44,6 +44,7 @@ def fit_weights(checkpoint: Checkpoint, samples: list[Sample]) -> Weights:
         if descent.step() < 1e-8:
             break
     fitted = descent.point.square().round(decimals=2).clamp(max=100).tolist()
+    fitted[0] = max(fitted[0], 0.1)  # however poor the model, the picture has a say
     return Weights(**dict(zip(Weights.model_fields, fitted, strict=True)))
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from crfocr.crf import Tables
 from crfocr.data import Sample
@@ -52,7 +53,7 @@ class Objective:
         self.absent = torch.tensor(flags[: self.model.shape.labels], device=self.model.device)
         self.protects = bool(absent)
 
-    def loss(self, examples: Labelled, transitions: bool = True) -> Tensor:
+    def loss(self, examples: Labelled, transitions: bool = True, guide: float = 0) -> Tensor:
         tables: Tables = self.model(examples.batch).weighted(1, transitions)
         if self.protects:
             pairs = self.absent[:, None] | self.absent
@@ -63,7 +64,8 @@ class Objective:
                 start=_held(tables.start, self.absent),
                 stop=_held(tables.stop, self.absent),
             )
-        return -tables.log_prob(examples.labels, examples.counts).sum(dtype=torch.float64)
+        loss = -tables.log_prob(examples.labels, examples.counts).sum(dtype=torch.float64)
+        return loss + guide * _evenly_spaced(tables, examples) if guide else loss
 
     def gradient(self, losses: Iterator[Tensor], share: float = 1.0) -> tuple[float, list[Tensor]]:
         """The team's summed `losses` plus `share` of the penalty, and the gradient of that."""
@@ -90,6 +92,21 @@ class Objective:
         alone = replace(self, team=Team(self.team.device))
         alone.anchors = self.anchors
         return alone.gradient(map(self.loss, batches))[0]
+
+
+def _evenly_spaced(tables: Tables, examples: Labelled) -> Tensor:
+    """The loss if the letters of each uncut line stood at equal steps across its ink.
+
+    A network that knows no letter yet can settle on guessing whole strings at the margins, and
+    never look at the ink. A few steps of this rough guess start it on the letters instead.
+    """
+    lengths, inked = tables.packing.lengths.tolist(), examples.batch.frames.amax((1, 2)) > 0.4
+    frames, centres = torch.arange(len(inked), device=inked.device), []
+    for line, ink, count in zip(frames.split(lengths), inked.split(lengths), examples.counts, strict=True):
+        line = line[ink] if ink.any() else line
+        steps = (torch.arange(count, device=line.device) + 0.5) / count
+        centres.append(line[0] + (steps * (line[-1] - line[0] + 1)).long())
+    return functional.cross_entropy(tables.emissions[torch.cat(centres)], examples.labels, reduction="sum")
 
 
 def _held(table: Tensor | None, where: Tensor) -> Tensor | None:
