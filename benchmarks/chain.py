@@ -28,7 +28,9 @@ def compare(size, length, count, equal):
     leaves = [emissions, *peer.parameters()]
 
     def ours():
-        return Chain(emissions, peer.transitions, lengths, peer.start_transitions, peer.end_transitions)
+        return Chain(
+            emissions, peer.transitions, lengths, peer.start_transitions, peer.end_transitions
+        )
 
     def struct():
         edges = emissions[:, 1:, :, None] + peer.transitions.T
@@ -48,7 +50,16 @@ def compare(size, length, count, equal):
 def main():
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
-    header("batch, length, labels", "lengths", "loss, ms", "peer", "ratio", "Viterbi, ms", "peer", "ratio")
+    header(
+        "batch, length, labels",
+        "lengths",
+        "loss, ms",
+        "peer",
+        "ratio",
+        "Viterbi, ms",
+        "peer",
+        "ratio",
+    )
     ratios = []
     for shape in UNTUNED if "--untuned" in sys.argv else SHAPES:
         for equal in (True, False)[: 1 + (shape[0] > 1)]:

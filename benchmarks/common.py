@@ -14,7 +14,7 @@ CRFOCR = [sys.executable, "-m", "crfocr"]
 CRFSUITE = [sys.executable, str(Path(__file__).with_name("crfsuite_script.py"))]
 
 
-def race(*functions, seconds=1.0):
+def race(*functions, seconds=0.6):
     """The median time of each function. They take turns, so that all meet the same machine."""
     times = [[] for _ in functions]
     for function in functions:

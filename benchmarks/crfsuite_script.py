@@ -1,7 +1,7 @@
 """The job of `taskar-linear`, done with python-crfsuite.
 
-    crfsuite_script.py train DATA MODEL    fit until within 1e-4 of the minimum, and score fold 0
-    crfsuite_script.py tag DATA MODEL      print each word with its probability
+crfsuite_script.py train DATA MODEL    fit until within 1e-4 of the minimum, and score fold 0
+crfsuite_script.py tag DATA MODEL      print each word with its probability
 """
 
 import gzip

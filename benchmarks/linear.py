@@ -26,16 +26,26 @@ def main(folder):
     peer_model, run = folder / "model.crfsuite", folder / "run0"
     command(*CRFSUITE, "train", LETTERS, peer_model)
     iterations = json.loads(Path(f"{peer_model}.json").read_text())["iterations"]
-    theirs, _ = command(*CRFSUITE, "train", LETTERS, peer_model, iterations)  # no longer than needed
+    theirs, _ = command(
+        *CRFSUITE, "train", LETTERS, peer_model, iterations
+    )  # no longer than needed
     train = [*CRFOCR, "train", "--config", "taskar-linear", "--out"]
     ours, memory = command(*train, folder / "run{}", repeat=5)
     samples = list(crfocr.read_samples(LETTERS))
     letters = sum(len(sample.text) for sample in samples if sample.fold)
     near = sorted(
-        next(x["seconds"] for x in history(path) if x["loss"] * letters <= crfsuite_script.NEAR_MINIMUM)
+        next(
+            x["seconds"]
+            for x in history(path)
+            if x["loss"] * letters <= crfsuite_script.NEAR_MINIMUM
+        )
         for path in folder.glob("run*")
     )[2]
-    compare("fit to within 1e-4 of the minimum", near, json.loads(Path(f"{peer_model}.json").read_text())["seconds"])
+    compare(
+        "fit to within 1e-4 of the minimum",
+        near,
+        json.loads(Path(f"{peer_model}.json").read_text())["seconds"],
+    )
     compare(f"`train`, whole command ({memory:.0f} MB)", ours, theirs)
 
     recognizer, tagger = crfocr.Recognizer.load(run), pycrfsuite.Tagger()
@@ -58,21 +68,49 @@ def main(folder):
     tenfold.write_bytes(text * 10)
     predict = [*CRFOCR, "predict", "--checkpoint", run]
     ours, large = command(*predict, tenfold, repeat=3)
-    compare("`predict`, ten times the letters set", ours, command(*CRFSUITE, "tag", tenfold, peer_model)[0])
+    compare(
+        "`predict`, ten times the letters set",
+        ours,
+        command(*CRFSUITE, "tag", tenfold, peer_model)[0],
+    )
     ours = command(*predict, word, repeat=9)[0]
-    compare("`predict`, one word; the peer is `import torch`", ours, command(sys.executable, "-c", "import torch", repeat=9)[0])
-    compare("`predict`, one word; the peer is CRFsuite", ours, command(*CRFSUITE, "tag", word, peer_model, repeat=3)[0])
+    compare(
+        "`predict`, one word; the peer is `import torch`",
+        ours,
+        command(sys.executable, "-c", "import torch", repeat=9)[0],
+    )
+    compare(
+        "`predict`, one word; the peer is CRFsuite",
+        ours,
+        command(*CRFSUITE, "tag", word, peer_model, repeat=3)[0],
+    )
 
     header("scale", "letters set", "ten times that")
     row("`predict`, peak memory", *(f"{x:.0f} MB" for x in (command(*predict, once)[1], large)))
-    row("`eval`, peak memory", *(f"{command(*CRFOCR, 'eval', run, x)[1]:.0f} MB" for x in (once, tenfold)))
+    row(
+        "`eval`, peak memory",
+        *(f"{command(*CRFOCR, 'eval', run, x)[1]:.0f} MB" for x in (once, tenfold)),
+    )
     for config, epochs in (("taskar-linear", 20), ("taskar-cnn", 2)):
         cells = []
         for data in (once, tenfold):
-            out, settings = folder / f"{config}-{data.stem}", [f"data.train={data}", f"training.epochs={epochs}"]
-            _, memory = command(*CRFOCR, "train", "--config", config, "--out", out, *(f"--set={x}" for x in settings))
+            out, settings = (
+                folder / f"{config}-{data.stem}",
+                [f"data.train={data}", f"training.epochs={epochs}"],
+            )
+            _, memory = command(
+                *CRFOCR,
+                "train",
+                "--config",
+                config,
+                "--out",
+                out,
+                *(f"--set={x}" for x in settings),
+            )
             first, *_, last = history(out)
-            cells.append(f"{(last['seconds'] - first['seconds']) / (last['epoch'] - 1):.3g} s, {memory:.0f} MB")
+            cells.append(
+                f"{(last['seconds'] - first['seconds']) / (last['epoch'] - 1):.3g} s, {memory:.0f} MB"
+            )
         row(f"`{config}`, an epoch", *cells)
 
 

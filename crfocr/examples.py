@@ -40,7 +40,9 @@ def photograph(text: str, random: Generator) -> Image.Image:
     left, top, right, bottom = (int(margin) for margin in random.integers(12, 36, 4))
     size = (round(font.getlength(text)) + left + right, round(font.size) + top + bottom)
     plate = Image.new("RGB", size, paper := tuple(random.integers(0, 90, 3).tolist()))
-    ImageDraw.Draw(plate).text((left, top), text, tuple(random.integers(170, 256, 3).tolist()), font)
+    ImageDraw.Draw(plate).text(
+        (left, top), text, tuple(random.integers(170, 256, 3).tolist()), font
+    )
     plate = plate.rotate(random.uniform(-3, 3), Image.Resampling.BICUBIC, fillcolor=paper)
     pixels = np.asarray(plate.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 1.1))))
     light = np.linspace(*random.uniform(0.65, 1.1, 2), size[0])[:, None]

@@ -80,7 +80,7 @@ class Model(nn.Module):
         batch, size = [], 0
         for item, frames, pixels in sized:
             batch.append(item)
-            size += max(frames * scores, pixels, 256)
+            size += frames * scores + pixels + 64
             if size >= _VALUES_AT_ONCE:
                 yield batch
                 batch, size = [], 0

@@ -26,7 +26,9 @@ def isolated(tmp_path, monkeypatch):
 def reference():
     folder = os.environ.get("CRFOCR_REFERENCE_DATA", "")
     if not Path(folder, "uic").is_dir():
-        pytest.skip("CRFOCR_REFERENCE_DATA does not name the reference data, which cannot be shipped")
+        pytest.skip(
+            "CRFOCR_REFERENCE_DATA does not name the reference data, which cannot be shipped"
+        )
     return Path(folder)
 
 

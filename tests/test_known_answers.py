@@ -44,7 +44,10 @@ def test_uic_likelihood_and_gradient(reference):
 def test_umass_course(reference):
     folder, letters = reference / "umass-course", "etainoshrd"
     samples = list(read_labelled(folder / "data" / "test_words.txt"))
-    w, t = (torch.from_numpy(np.loadtxt(folder / "model" / f"{x}-params.txt")) for x in ("feature", "transition"))
+    w, t = (
+        torch.from_numpy(np.loadtxt(folder / "model" / f"{x}-params.txt"))
+        for x in ("feature", "transition")
+    )
     rows = padded(1 - sample.pixels.swapaxes(1, 2).reshape(-1, 320) / 255 for sample in samples)
     chain = Chain(rows @ w[:, 1:].T + w[:, 0], t, [len(sample.text) for sample in samples])
     expected = [78.3196023798, 63.2896723602, 82.4869987360]

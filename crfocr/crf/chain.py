@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from crfocr.crf import scaled
 from crfocr.crf.lattice import Lattice
-from crfocr.crf.packing import Packing
+from crfocr.crf.packing import Packing, rectangle
 from crfocr.crf.viterbi import best_labels
 
 Lengths = Tensor | Sequence[int] | None
@@ -43,7 +43,7 @@ class Chain:
         for name, scores in (("start", start), ("stop", stop)):
             if scores is not None and scores.shape != (count,):
                 raise ValueError(f"{name} must be ({count},): {tuple(scores.shape)}")
-        packing = Packing(_checked(lengths, size, length), emissions.device, stride=length)
+        packing = _packing(lengths, size, length, emissions.device)
         transitions, matrix = transitions.to(emissions.dtype), None
         if transitions.shape != (count, count):
             transitions, matrix = _stack(transitions, (size, length - 1, count, count), packing)
@@ -112,15 +112,16 @@ def _evaluate(lattice: Lattice, labels: Tensor | None) -> Tensor:
     return scaled.evaluate(lattice, labels)
 
 
-def _checked(lengths: Lengths, size: int, length: int) -> np.ndarray:
-    if lengths is None:
-        return np.full(size, length)
-    array = np.asarray(lengths.cpu() if isinstance(lengths, Tensor) else lengths)
+def _packing(lengths: Lengths, size: int, length: int, device: torch.device) -> Packing:
+    given = lengths.tolist() if isinstance(lengths, Tensor | np.ndarray) else lengths
+    if given is None or given == [length] * size:
+        return rectangle(size, length, device)
+    array = np.asarray(given)
     if array.shape != (size,) or array.dtype.kind not in "iu":
         raise ValueError(f"lengths must be {size} integers, one a sequence")
     if (wrong := ((array < 0) | (array > length)).nonzero()[0]).size:
         raise ValueError(f"sequence {wrong[0]} has length {array[wrong[0]]}, not 0 to {length}")
-    return array.astype(np.int64)
+    return Packing(array.astype(np.int64), device, stride=length)
 
 
 def _stack(transitions: Tensor, full: tuple[int, ...], packing: Packing) -> tuple[Tensor, Tensor]:

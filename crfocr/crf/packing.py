@@ -1,6 +1,6 @@
 """Sequences of unequal length laid out step by step, so that nothing is padded."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -27,6 +27,7 @@ class Packing:
         self._rank = np.arange(len(self._step)) - self._begins.repeat(self._sizes)
         self._sequence = self._order[self._rank]
         starts = lengths.cumsum() - lengths if stride is None else np.arange(len(lengths)) * stride
+        self._source = starts[self._sequence] + self._step
 
         self.sizes: list[int] = self._sizes.tolist()
         """How many sequences reach each step."""
@@ -34,7 +35,7 @@ class Packing:
         """How many sequences are not empty. Their first positions are the first packed rows."""
         self.sequence = self._tensor(self._sequence)
         """The sequence of each packed row."""
-        self.source = self._tensor(starts[self._sequence] + self._step)
+        self.source = self._tensor(self._source)
         """The source row of each packed row."""
 
     @cached_property
@@ -63,8 +64,26 @@ class Packing:
         totals = torch.zeros(len(self.lengths), dtype=torch.float64, device=self.device)
         return totals.index_add_(0, self.sequence, values.double())
 
+    def unpack(self, rows: Tensor, count: int) -> Tensor:
+        """Packed rows back in a source table of `count` rows, with zeros for its padding."""
+        if count == len(self._step):  # gathering is several times as fast as scattering
+            return rows.index_select(0, self._packed)
+        return rows.new_zeros(count, *rows.shape[1:]).index_copy_(0, self.source, rows)
+
+    @cached_property
+    def _packed(self) -> Tensor:
+        packed = np.empty_like(self._source)
+        packed[self._source] = np.arange(len(packed))
+        return self._tensor(packed)
+
     def _tensor(self, array: NDArray[np.int64]) -> Tensor:
         if not torch.is_inference_mode_enabled():
             return torch.from_numpy(array).to(self.device)
         with torch.inference_mode(False):  # autograd may need it later
             return self._tensor(array)
+
+
+@lru_cache(maxsize=16)
+def rectangle(size: int, length: int, device: torch.device) -> Packing:
+    """Sequences of one length. Such shapes recur, and packing is much of a small batch's time."""
+    return Packing(np.full(size, length), device)

@@ -42,7 +42,8 @@ class _ForwardBackward(torch.autograd.Function):
         if labels is not None:
             ctx.pairs = lattice.pairs(labels)
             totals = lattice.path_scores(rows, labels, ctx.pairs).neg_()
-        factors, matrices = rows.exp_(), lattice.transitions.to(dtype).exp()
+        factors = rows.mul_(math.log2(math.e)).exp2_()  # several times as fast as exp on a CPU
+        matrices = lattice.transitions.to(dtype).exp()
 
         # inflow[t] = alpha[t - 1] @ matrix;  alpha[t] = inflow[t] * factors[t]
         # Every `period` steps, alpha[t] is divided by its sum, which `scales` keeps.
@@ -126,11 +127,7 @@ class _ForwardBackward(torch.autograd.Function):
         of_rows = outflow.mul_(inflow)
         if labels is not None:
             of_rows.scatter_add_(1, labels.unsqueeze(1), weights)
-        of_emissions = None
-        if wanted[0]:
-            of_emissions = of_rows.new_zeros(tables[0].shape).index_copy_(
-                0, packing.source, of_rows
-            )
+        of_emissions = packing.unpack(of_rows, tables[0].shape[0]) if wanted[0] else None
         of_start = of_rows[:filled].sum(0) if wanted[2] else None
         of_stop = of_rows.index_select(0, last).sum(0) if wanted[3] else None
         return of_emissions, of_pairs, of_start, of_stop, None

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from crfocr.crf.lattice import Lattice
 
-_CACHE = 1 << 18  # candidate scores made at once: about what a core's cache holds
+_CACHE = 1 << 19  # candidate scores made at once: about what a core's cache holds
 _RECENTRE = 16  # steps between shifts back to 0, which keep long sequences precise
 
 
@@ -18,7 +18,7 @@ def best_labels(lattice: Lattice) -> Tensor:
     by_rows = sizes[0] > count and picks is None
     steps = (scores.contiguous() if by_rows else scores).split_with_sizes(sizes, 1)
     rows_at_once = max(_CACHE // count**2, 64 if by_rows else 1)
-    shared, scratch = transitions.unsqueeze(-1), scores.new_empty(0)
+    shared, rows_held = transitions.unsqueeze(-1), 0
 
     # best[t, k] = emissions[t, k] + max over j of best[t - 1, j] + transitions[j, k]
     # Only the maxima are kept: taking their indices too costs several times as much.
@@ -28,14 +28,16 @@ def best_labels(lattice: Lattice) -> Tensor:
             before, now = steps[step - 1], steps[step]
             if rows < sizes[step - 1]:
                 before, now = before.narrow(1, begin, rows), now.narrow(1, begin, rows)
-            if scratch.shape[-1] != rows:  # (previous, next, rows)
-                scratch = scores.new_empty_strided(
-                    (count, count, rows),
-                    (count * rows, rows, 1) if by_rows else (count * rows, 1, count),
-                )
+            if rows != rows_held:
+                rows_held, flat = rows, scores.new_empty(count + 1, count * rows)
+                strides = (count * rows, rows, 1) if by_rows else (count * rows, 1, count)
+                shaped = flat.as_strided((count + 1, count, rows), strides)
+                candidates, best, flat, flat_best = shaped[:-1], shaped[-1], flat[:-1], flat[-1]
             if picks is not None:
                 shared = transitions[picks[step - 1][begin : begin + rows]].permute(1, 2, 0)
-            now.add_(torch.add(before.unsqueeze(1), shared, out=scratch).amax(0))
+            torch.add(before.unsqueeze(1), shared, out=candidates)  # (previous, next, rows)
+            torch.amax(flat, 0, out=flat_best)
+            now.add_(best)
         if step % _RECENTRE == 0:
             steps[step].sub_(steps[step].amax(0).clamp_(min=torch.finfo(scores.dtype).min))
 

@@ -50,7 +50,9 @@ def _pages(path: Path) -> Iterator[Ink]:
         yield from map(ink_of_array, array if array.ndim == 4 and len(array) else [array])
         return
     with Image.open(path) as image:  # frames of other formats are animation or thumbnails
-        yield from map(ink_of_image, ImageSequence.Iterator(image) if image.format == "TIFF" else [image])
+        yield from map(
+            ink_of_image, ImageSequence.Iterator(image) if image.format == "TIFF" else [image]
+        )
 
 
 def ink_of_image(image: Image.Image) -> Ink:

@@ -29,12 +29,12 @@ class Batch:
     def of(cls, strings: Sequence[NDArray[np.uint8]], device: torch.device) -> Self:
         frames = torch.from_numpy(np.concatenate(strings)).to(device)
         lengths = np.fromiter(map(len, strings), np.int64, len(strings))
-        return cls(frames.float().mul_(1 / 255), Packing(lengths, device))
+        return cls(frames.float().div_(255), Packing(lengths, device))
 
     @cached_property
     def positions(self) -> Tensor:
         """(positions,): the place of each frame in its string, from 0."""
-        return torch.empty_like(self.packing.step).put_(self.packing.source, self.packing.step)
+        return self.packing.unpack(self.packing.step, len(self.frames))
 
 
 class Shape(NamedTuple):

@@ -102,11 +102,15 @@ def _evenly_spaced(tables: Tables, examples: Labelled) -> Tensor:
     """
     lengths, inked = tables.packing.lengths.tolist(), examples.batch.frames.amax((1, 2)) > 0.4
     frames, centres = torch.arange(len(inked), device=inked.device), []
-    for line, ink, count in zip(frames.split(lengths), inked.split(lengths), examples.counts, strict=True):
+    for line, ink, count in zip(
+        frames.split(lengths), inked.split(lengths), examples.counts, strict=True
+    ):
         line = line[ink] if ink.any() else line
         steps = (torch.arange(count, device=line.device) + 0.5) / count
         centres.append(line[0] + (steps * (line[-1] - line[0] + 1)).long())
-    return functional.cross_entropy(tables.emissions[torch.cat(centres)], examples.labels, reduction="sum")
+    return functional.cross_entropy(
+        tables.emissions[torch.cat(centres)], examples.labels, reduction="sum"
+    )
 
 
 def _held(table: Tensor | None, where: Tensor) -> Tensor | None:

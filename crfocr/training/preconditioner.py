@@ -12,7 +12,7 @@ from torch import Tensor
 from crfocr.features.indicators import Indicator
 from crfocr.training.objective import Labelled, Objective, labelled
 
-_DOUBT = 0.08  # a typical p(1 - p)
+_OWN, _RIVAL, _PAIR = 0.1, 0.05, 0.3  # typical values of p(1 - p), for each true occurrence
 _LARGEST = 1 << 25  # values in all blocks; past this, one block serves every label
 
 
@@ -28,7 +28,7 @@ class Preconditioner:
         examples = batches[0] if len(batches) == objective.team.size == 1 else _some(objective)
         share = len(examples.labels) / objective.letters
         ridge = max(2 * objective.l2, 0.01)
-        self.otherwise = 1 / (2 * _DOUBT * objective.letters / model.shape.labels + ridge)
+        self.otherwise = 1 / ((_OWN + _RIVAL) * objective.letters / model.shape.labels + ridge)
         self.centred = not objective.protects
         sizes = [weights.numel() for weights in objective.parameters]
         spans = torch.arange(sum(sizes), device=model.device).split(sizes)
@@ -74,11 +74,11 @@ def _some(objective: Objective) -> Labelled:
 def _curvature(inputs: Tensor, owner: Tensor, count: int) -> Tensor:
     sizes = owner.bincount(minlength=count)
     if count * inputs.shape[1] ** 2 > _LARGEST:
-        return (2 * _DOUBT / count * inputs.T @ inputs)[None]
+        return ((_OWN + _RIVAL) / count * inputs.T @ inputs)[None]
     if inputs.shape[1] == 1:
-        return 2 * _DOUBT * inputs.new_zeros(count, 1).index_add_(0, owner, inputs**2)[..., None]
+        return _PAIR * inputs.new_zeros(count, 1).index_add_(0, owner, inputs**2)[..., None]
     groups = inputs.index_select(0, owner.argsort()).split(sizes.tolist())
     own = torch.stack([group.T @ group for group in groups])
     # Rare labels compete at more positions than their share.
     rivalry = (sizes / max(len(owner), 1)) ** 0.7 * count**-0.3
-    return _DOUBT * (own + rivalry[:, None, None] * own.sum(0))
+    return _OWN * own + _RIVAL * rivalry[:, None, None] * own.sum(0)

@@ -163,7 +163,7 @@ def _settle(config: Config, dataset: Dataset) -> None:
         return
     # More data needs fewer passes, though more steps in all.
     frames = sum(len(sample.pixels) for sample in dataset.train)
-    usual = 20 * (42_000 / frames) ** 0.65 if config.data.cut else 300 * (24_000 / frames) ** 0.6
+    usual = 22 * (42_000 / frames) ** 0.65 if config.data.cut else 300 * (24_000 / frames) ** 0.6
     training.epochs = training.epochs or min(max(round(usual / (3 if config.init else 1)), 5), 400)
 
 

@@ -13,7 +13,21 @@ from support import FIXTURES, printed, taskar_rows
 from crfocr import CrfocrError, Recognizer
 from crfocr.config import load_config
 
-SPLINTERS = [b"", b"\n", b"\t", b",", b'"', b"\0", b"\xff", b"-1", b"nan", b"9" * 12, b" ", b"[", b"0"]
+SPLINTERS = [
+    b"",
+    b"\n",
+    b"\t",
+    b",",
+    b'"',
+    b"\0",
+    b"\xff",
+    b"-1",
+    b"nan",
+    b"9" * 12,
+    b" ",
+    b"[",
+    b"0",
+]
 
 
 def mutants(content, count, reach=None):
@@ -23,7 +37,7 @@ def mutants(content, count, reach=None):
         for _ in range(chance.randint(1, 3)):
             at = chance.randrange(min(len(mutant), reach or len(mutant)) or 1)
             if reach:  # keep the length, or little would get past the outer format
-                mutant[at : at + 1] = bytes([chance.choice(b"0123456789-ae\"")])
+                mutant[at : at + 1] = bytes([chance.choice(b'0123456789-ae"')])
             else:
                 mutant[at : at + chance.choice([0, 1, 1, 5, 300])] = chance.choice(SPLINTERS)
         yield bytes(mutant[: chance.randint(0, len(mutant))] if chance.random() < 0.1 else mutant)
@@ -78,7 +92,9 @@ def test_checkpoints(region, words):
 
 
 def test_configs():
-    content = b"data:\n  train: a\n  test_folds: [0]\nmodel: {glyph: [8, 8]}\ntraining:\n  lr: 1e-3\n"
+    content = (
+        b"data:\n  train: a\n  test_folds: [0]\nmodel: {glyph: [8, 8]}\ntraining:\n  lr: 1e-3\n"
+    )
     outcomes = set()
     for mutant in mutants(content, 300):
         Path("c.yaml").write_bytes(mutant)

@@ -86,7 +86,13 @@ def test_a_bad_file_fails_alone(run, case):
     Image.new("1", (9000, 9000)).save("huge.png")
     Path("short.png").write_bytes(Path("good.png").read_bytes()[:200])
     Path("prose.png").write_text("not a picture")
-    causes = {"thin": "too few", "huge": "limit", "short": "cut short", "prose": "not a picture", "none": "no such"}
+    causes = {
+        "thin": "too few",
+        "huge": "limit",
+        "short": "cut short",
+        "prose": "not a picture",
+        "none": "no such",
+    }
     names = [f"{name}.png" for name in [*causes, "good"]]
     code, out, err = run("predict", *names, "--checkpoint", folder, "--format", "jsonl")
     *failed, good = records(out)
@@ -115,7 +121,9 @@ def test_box_lines_go_but_strokes_stay(angle):
         draw.line((centre, 20, centre, 70), 0, 3)
     page = page.rotate(angle, Image.Resampling.BICUBIC, fillcolor=255)
     prepared = Preprocess(cut=True, height=16, width=8)(next(read_samples(page)))
-    assert [(box.left + box.right) / 2 for box in prepared.boxes] == pytest.approx([40, 80, 160], abs=2)
+    assert [(box.left + box.right) / 2 for box in prepared.boxes] == pytest.approx(
+        [40, 80, 160], abs=2
+    )
     assert prepared.spaces == (2,)
 
 
@@ -133,7 +141,10 @@ def test_letters_are_placed_in_the_original_picture(uncut_run):
     font_page = examples.photograph("ЖЯ 1234", np.random.default_rng(3))
     (plain,), (moved,) = (
         uncut_run.recognizer.read(page)
-        for page in (font_page, ImageOps.expand(ImageOps.scale(font_page, 2), (100, 50, 0, 9), "white"))
+        for page in (
+            font_page,
+            ImageOps.expand(ImageOps.scale(font_page, 2), (100, 50, 0, 9), "white"),
+        )
     )
     assert plain.text == moved.text == "ЖЯ 1234"
     centres = [[(x.box.left + x.box.right) / 2 for x in r.letters] for r in (plain, moved)]

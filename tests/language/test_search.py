@@ -76,7 +76,15 @@ def enumerate_strings(tables, begin, length):
 
 @pytest.mark.parametrize(
     "kinds",
-    ["", *KINDS, "ngram prior", "ngram lexicon", "ngram prior pattern", "ngram both", "lexicon pattern"],
+    [
+        "",
+        *KINDS,
+        "ngram prior",
+        "ngram lexicon",
+        "ngram prior pattern",
+        "ngram both",
+        "lexicon pattern",
+    ],
 )
 @pytest.mark.parametrize(
     ("cut", "links"), [(True, None), (True, ()), (True, (20,)), (False, None), (False, ())]
@@ -98,7 +106,9 @@ def test_agrees_with_enumeration(kinds, cut, links, monkeypatch):
         possible = found.scores[i].isfinite()
         texts = ABC.decode(found.labels[i][possible].numpy())
         assert texts == [text for _, text in expected]
-        assert found.scores[i][possible].tolist() == pytest.approx([v for v, _ in expected], abs=1e-4)
+        assert found.scores[i][possible].tolist() == pytest.approx(
+            [v for v, _ in expected], abs=1e-4
+        )
         log_z = np.logaddexp.reduce([-math.inf, *totals.values()])
         assert float(found.log_z[i]) == pytest.approx(log_z, abs=1e-4)
 
