@@ -108,9 +108,8 @@ def main(folder):
                 *(f"--set={x}" for x in settings),
             )
             first, *_, last = history(out)
-            cells.append(
-                f"{(last['seconds'] - first['seconds']) / (last['epoch'] - 1):.3g} s, {memory:.0f} MB"
-            )
+            seconds = (last["seconds"] - first["seconds"]) / (last["epoch"] - 1)
+            cells.append(f"{seconds:.3g} s, {memory:.0f} MB")
         row(f"`{config}`, an epoch", *cells)
 
 

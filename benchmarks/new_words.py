@@ -1,7 +1,7 @@
 """Accuracy on words that training never saw: `new_words.py english|defaults [FOLDER]`.
 
 Split k of five tests on the words whose place among the sorted 55 is k modulo 5. The 55 are taken
-out of the word list. Runs stay in FOLDER, where `lexicon.py` finds them.
+out of the word list. Runs stay in FOLDER, where `language.py` finds them.
 """
 
 import gzip

@@ -1,4 +1,4 @@
-"""Reading rate against Tesseract: `tesseract.py RUN TABLE`, where TABLE lists pictures of digits."""
+"""Reading rate against Tesseract: `tesseract.py RUN TABLE`, with a table of pictured digits."""
 
 import os
 import subprocess

@@ -2,6 +2,7 @@
 data:
   train: ../data/letter.data.gz
   test_folds: [0]
+  alphabet: abcdefghijklmnopqrstuvwxyz
 model:
   features: [conv]
 context:

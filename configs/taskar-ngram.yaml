@@ -7,3 +7,5 @@ model:
   features: [conv]
 context:
   source: labels
+training:
+  epochs: 12  # with so few words to choose from, more adds little

@@ -6,12 +6,27 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from rapidfuzz.distance import Hamming, Levenshtein
 
 Labels = NDArray[np.int64]
 
 
 def normalise(text: str) -> str:
     return unicodedata.normalize("NFC", text)
+
+
+def differences(text: str, other: str) -> list[tuple[int, str, str]]:
+    """Each place in `text` where they differ, with the letter of each there, or "" for none.
+
+    Letter by letter if they are equally long, else by the fewest edits.
+    """
+    if text == other:
+        return []
+    edits = (Hamming if len(text) == len(other) else Levenshtein).editops(text, other)
+    return [
+        (i, "" if kind == "insert" else text[i], "" if kind == "delete" else other[j])
+        for kind, i, j in edits
+    ]
 
 
 class Alphabet:

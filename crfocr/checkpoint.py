@@ -2,15 +2,17 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import safetensors.torch
 import torch
 from pydantic import Field, ValidationError
 
 from crfocr.config import Section
+from crfocr.data.sample import Ink
 from crfocr.errors import CrfocrError, UsageError
 from crfocr.files import write_atomically
 from crfocr.language import Automaton
@@ -20,6 +22,8 @@ FORMAT_VERSION = 1
 FILE_NAME = "model.safetensors"
 Weight = Annotated[float, Field(ge=0, le=100)]
 ContextName = Literal["ngram", "prior"]
+Exemplars = list[tuple[str, Ink]]
+"""Letters, each with the frames of one picture of it."""
 
 
 class Weights(Section):
@@ -54,6 +58,7 @@ class _Header(Section):
     weights: Weights
     context: dict[ContextName, int]
     """The start state of each automaton."""
+    exemplars: str
     provenance: Provenance
 
 
@@ -65,6 +70,8 @@ class Checkpoint:
     seen: frozenset[int]
     """The `digest` of each training text."""
     provenance: Provenance
+    exemplars: Exemplars = field(default_factory=list)
+    """For tuning. A finished run has them."""
 
     def automata(self) -> list[tuple[Automaton, float]]:
         weights = {"ngram": self.weights.ngram, "prior": -self.weights.prior}
@@ -80,7 +87,11 @@ class Checkpoint:
         tensors["seen"] = torch.tensor(sorted(self.seen), dtype=torch.int64)
         for name, automaton in self.context.items():
             tensors |= prefixed(name, automaton.tensors())
+        if pictures := [frames for _, frames in self.exemplars]:
+            tensors["exemplar.frames"] = torch.from_numpy(np.concatenate(pictures))
+            tensors["exemplar.lengths"] = torch.tensor(list(map(len, pictures)))
         header = _Header(
+            exemplars="".join(letter for letter, _ in self.exemplars),
             architecture=self.model.architecture,
             weights=self.weights,
             context={name: automaton.start for name, automaton in self.context.items()},
@@ -106,6 +117,7 @@ class Checkpoint:
             if not all(tensor.isfinite().all() for tensor in tensors.values()):
                 raise ValueError("a weight is not finite")
             seen = frozenset(tensors["seen"].tolist())
+            exemplars = _exemplars(header, under("exemplar", tensors))
         except UsageError as error:
             raise CrfocrError(f"{path}: {error}") from None
         except ValidationError as error:
@@ -116,7 +128,18 @@ class Checkpoint:
             raise CrfocrError(f"{path}: damaged checkpoint: {error}") from None
         except (RuntimeError, TypeError, KeyError):
             raise CrfocrError(f"{path}: damaged checkpoint: tensors and header differ") from None
-        return cls(model.eval(), header.weights, context, seen, header.provenance)
+        return cls(model.eval(), header.weights, context, seen, header.provenance, exemplars)
+
+
+def _exemplars(header: _Header, tensors: dict[str, torch.Tensor]) -> Exemplars:
+    if not header.exemplars:
+        return []
+    frames, expected = tensors["frames"], header.architecture.preprocess
+    fits = (frames.dtype, *frames.shape[1:]) == (torch.uint8, expected.height, expected.width)
+    if not fits or set(header.exemplars) - set(header.architecture.alphabet):
+        raise ValueError("the exemplars do not fit the model")
+    pictures = frames.split(tensors["lengths"].tolist())
+    return [(x, picture.numpy()) for x, picture in zip(header.exemplars, pictures, strict=True)]
 
 
 def digest(text: str) -> int:

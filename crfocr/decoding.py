@@ -2,15 +2,14 @@
 
 import itertools
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
-from rapidfuzz.distance import Editops, Hamming, Levenshtein
 from torch import Tensor
 
-from crfocr.alphabet import Alphabet
+from crfocr.alphabet import Alphabet, differences
 from crfocr.crf import Tables
 from crfocr.data import Prepared
 from crfocr.data.boxes import Box
@@ -83,15 +82,10 @@ class Decoder:
         width = max(self.beam or (32 if tables.cut else 12), 2 * self.top)
         free = search(tables, self.context, width, self.top)
         plain = tables.cut and not self.context
-        log_z = (
-            tables.chain().log_partition().double()
-            if plain and not tables.independent
-            else free.log_z
-        )
-        log_z = log_z.maximum(free.scores[:, 0])
+        log_z = (tables.log_partition() if plain else free.log_z).maximum(free.scores[:, 0])
         if self.constraint is None:
             for reading, guesses in zip(readings, self._guesses(free, log_z), strict=True):
-                self._answer(reading, guesses, guesses, tables.cut)
+                self._answer(reading, guesses, guesses)
             if plain and self.letters:
                 labels, _ = self.alphabet.encode([reading.text for reading in readings])
                 self._exact_letters(tables, torch.from_numpy(labels).to(log_z.device), readings)
@@ -110,7 +104,7 @@ class Decoder:
             reading.free = others[0]
             known = {guess.text for guess in guesses}
             invalid = [Guess(text, p * share) for text, p in others if text not in known]
-            self._answer(reading, guesses, guesses + invalid, tables.cut)
+            self._answer(reading, guesses, guesses + invalid)
 
     def _guesses(self, found: Hypotheses, log_z: Tensor) -> list[list[Guess]]:
         count = max(self.top, _VOTERS if self.letters else 1)
@@ -122,29 +116,28 @@ class Decoder:
             for row, possible in zip(confidences, scores.isfinite().sum(1).tolist(), strict=True)
         ]
 
-    def _answer(self, reading: Reading, best: list[Guess], voters: list[Guess], cut: bool) -> None:
+    def _answer(self, reading: Reading, best: list[Guess], voters: list[Guess]) -> None:
         if not best:
             reading.status = "no_match"
             return
         (reading.text, reading.confidence), reading.rivals = best[0], best[1 : self.top]
         if self.letters:
-            reading.letters = _voted_letters(reading.text, voters, cut)
+            reading.letters = _voted_letters(reading.text, voters)
 
 
-def _voted_letters(text: str, voters: list[Guess], cut: bool) -> list[Letter]:
+def _voted_letters(text: str, voters: list[Guess]) -> list[Letter]:
     """Each letter loses the probability of the strings that have something else in its place."""
-    rivals: list[Counter[str]] = [Counter() for _ in text]
+    rivals: list[dict[str, float]] = [defaultdict(float) for _ in text]
     for other, p in voters[1:]:
-        edits: Editops = (Hamming if cut else Levenshtein).editops(text, other)
-        for kind, place, other_place in edits.as_list():
-            if kind != "insert":
-                rivals[place][other[other_place] if kind == "replace" else ""] += p  # type: ignore[assignment]
-    return [
-        Letter(letter, max(1 - votes.total(), 0.0), Guess(*votes.most_common(1)[0]), None)
-        if votes
-        else Letter(letter, 1.0, None, None)
-        for letter, votes in zip(text, rivals, strict=True)
-    ]
+        for place, own, rival in differences(text, other):
+            if own:
+                rivals[place][rival] += p
+    letters = []
+    for letter, votes in zip(text, rivals, strict=True):
+        best = max(votes, key=votes.__getitem__, default=None)
+        runner_up = None if best is None else Guess(best, votes[best])
+        letters.append(Letter(letter, max(1 - sum(votes.values()), 0.0), runner_up, None))
+    return letters
 
 
 def locate(

@@ -45,7 +45,7 @@ def photograph(text: str, random: Generator) -> Image.Image:
     )
     plate = plate.rotate(random.uniform(-3, 3), Image.Resampling.BICUBIC, fillcolor=paper)
     pixels = np.asarray(plate.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 1.1))))
-    light = np.linspace(*random.uniform(0.65, 1.1, 2), size[0])[:, None]
+    light = np.linspace(random.uniform(0.65, 1.1), random.uniform(0.65, 1.1), size[0])[:, None]
     return _as_jpeg(pixels * light + random.normal(0, 5, pixels.shape))
 
 
@@ -65,7 +65,8 @@ def write_codes(table: Path, count: int, seed: int, letters: str = "ABCEHKMPTX")
 
 def write_words(folder: Path) -> None:
     """Words put together from glyphs of fold 0, which the bundled configs never train on."""
-    random, glyphs = np.random.default_rng(0), defaultdict(list)
+    random = np.random.default_rng(0)
+    glyphs: dict[str, list[Ink]] = defaultdict(list)
     for sample in read_labelled(BUNDLE / "data" / "letter.data.gz"):
         for letter, glyph in zip(sample.text or "", sample.pixels, strict=True):
             glyphs[letter] += [glyph] if sample.fold == 0 else []

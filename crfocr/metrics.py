@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from rapidfuzz.distance import Hamming, Levenshtein
-
+from crfocr.alphabet import differences
 from crfocr.checkpoint import Checkpoint, digest
 from crfocr.errors import CrfocrError
 from crfocr.reading import Reading
@@ -16,17 +15,6 @@ from crfocr.reading import Reading
 ERROR_RATES = (0.001, 0.01, 0.02, 0.05)
 _STEPS = 10_000  # confidences are rounded down to these
 _MISTAKES = 40
-
-
-def edits(truth: str, text: str) -> list[tuple[str, str]]:
-    """Each true letter that was misread, with what was read. Either may be empty."""
-    if truth == text:
-        return []
-    operations = (Hamming if len(truth) == len(text) else Levenshtein).editops(truth, text)
-    return [
-        ("" if kind == "insert" else truth[i], "" if kind == "delete" else text[j])
-        for kind, i, j in operations.as_list()
-    ]
 
 
 def wilson(events: int, trials: int) -> tuple[float, float]:
@@ -49,7 +37,7 @@ class Accuracy:
         accuracy = cls()
         for reading in readings:
             truth = reading.sample.text or ""
-            accuracy.add(len(truth), len(edits(truth, reading.text)))
+            accuracy.add(len(truth), len(differences(truth, reading.text)))
         return accuracy
 
     def add(self, letters: int, errors: int) -> None:
@@ -93,17 +81,17 @@ class Evaluation:
         if reading.error:
             raise CrfocrError(reading.error)
         truth = reading.sample.text or ""
-        errors = edits(truth, reading.text)
+        errors = differences(truth, reading.text)
         self.overall.add(len(truth), len(errors))
         group = self.seen if digest(truth) in self.checkpoint.seen else self.new
         group.add(len(truth), len(errors))
-        self.unaided.add(len(truth), len(edits(truth, reading.unaided)))
+        self.unaided.add(len(truth), len(differences(truth, reading.unaided)))
         self.no_match += reading.status == "no_match"
         self.letters.update(truth)
         step = int(reading.confidence * _STEPS)
         self._readings[step] += 1
         if errors:
-            self.confusions.update(errors)
+            self.confusions.update((true, read) for _, true, read in errors)
             self._wrong[step] += 1
             keep = heapq.heappush if len(self._mistakes) < _MISTAKES else heapq.heappushpop
             keep(self._mistakes, (reading.confidence, self.overall.words, reading))

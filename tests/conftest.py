@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ settings.load_profile("quick")
 def isolated(tmp_path, monkeypatch):
     torch.manual_seed(0)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     for variable in ("CRFOCR_CHECKPOINT", "CRFOCR_PLUGIN", "FORCE_COLOR"):
         monkeypatch.delenv(variable, raising=False)
 

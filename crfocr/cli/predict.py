@@ -66,8 +66,12 @@ def predict(
     say(f"Reading with {checkpoint}")
     terminal = output == Format.text and sys.stdout.isatty()
     request = Request(top, min_confidence, cells, letters=terminal or output == Format.jsonl)
-    write = _terminal_writer() if terminal else _csv_writer(top) if output == Format.csv else None
-    write = write or (_write_json if output == Format.jsonl else _write_plain)
+    if output == Format.csv:
+        write = _csv_writer(top)
+    elif output == Format.jsonl:
+        write = _write_json
+    else:
+        write = _terminal_writer() if terminal else _write_plain
     failed = False
     for inputs in _rounds(files):
         for batch in recognizer.batches(inputs, request):
@@ -101,7 +105,7 @@ def _terminal_writer() -> Writer:
     from crfocr.cli.render import console, reading_text
 
     terminal = console()
-    return lambda reading: reading.error or terminal.print(reading_text(reading), soft_wrap=True)
+    return lambda reading: terminal.print(reading_text(reading), soft_wrap=True)
 
 
 def _write_plain(reading: "Reading") -> None:

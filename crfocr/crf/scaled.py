@@ -27,7 +27,7 @@ def evaluate(lattice: Lattice, labels: Tensor | None) -> Tensor:
     for dtype in (lattice.emissions.dtype, torch.float64):
         if 4 * drift <= _RANGES.get(dtype, 0):
             period = int(_RANGES[dtype] / drift) - 3
-            result: Tensor = _ForwardBackward.apply(*tables, (lattice, labels, dtype, period))
+            result: Tensor = _ForwardBackward.apply(*tables, (lattice, labels, dtype, period))  # type: ignore[no-untyped-call]
             return result
     return logspace.evaluate(lattice, labels)
 
@@ -72,7 +72,7 @@ class _ForwardBackward(torch.autograd.Function):
         logs = scales.log().index_add_(
             0, packing.last, (ends if labels is None else divisors).log()
         )
-        result = packing.total(totals.add_(logs).squeeze_(1))
+        result: Tensor = packing.total(totals.add_(logs).squeeze_(1))
 
         ctx.save_for_backward(*inputs[:4])
         ctx.state = lattice, labels, factors, matrices, inflow, alpha, scales, divisors
@@ -86,12 +86,13 @@ class _ForwardBackward(torch.autograd.Function):
         tables, wanted = ctx.saved_tensors, ctx.needs_input_grad
         if torch.is_grad_enabled():  # the gradient is itself to be differentiated
             value = logspace.evaluate(lattice, labels)
-            return tuple(
+            gradients = (
                 torch.autograd.grad(value, table, upstream, create_graph=True, allow_unused=True)[0]
                 if want
                 else None
-                for table, want in zip((*tables, None), wanted, strict=True)
+                for table, want in zip(tables, wanted, strict=False)
             )
+            return *gradients, None
         packing, sizes, picks = lattice.packing, lattice.packing.sizes, lattice.picks()
         filled, last = packing.filled, packing.last
 

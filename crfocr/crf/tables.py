@@ -71,13 +71,10 @@ class Tables:
             )
         return self.alignments(labels, counts).log_partition() - self.chain().log_partition()
 
-    def score(self, labels: Tensor, counts: list[int]) -> Tensor:
-        """`log_prob` plus something that does not depend on the string, where that is cheaper."""
-        if not self.cut:
-            return self.log_prob(labels, counts)
-        lattice, path = self.lattice(), labels[self.packing.source]
-        rows = lattice.add_ends(lattice.packed_emissions()[0])
-        return self.packing.total(lattice.path_scores(rows, path, lattice.pairs(path))[:, 0])
+    def log_partition(self) -> Tensor:
+        if self.independent:
+            return self.packing.total(self.emissions.logsumexp(1)[self.packing.source])
+        return self.chain().log_partition().double()
 
     def alignments(self, labels: Tensor, counts: list[int]) -> Chain:
         strings, links = list(labels.split(counts)), self._links()
@@ -89,7 +86,7 @@ class Tables:
     def _padded(self) -> Tensor:
         lengths = self.packing.lengths
         if lengths.min() == lengths.max():
-            return self.emissions.unflatten(0, (len(lengths), -1))
+            return self.emissions.reshape(len(lengths), -1, self.emissions.shape[1])
         return pad_sequence(list(self.emissions.split(lengths.tolist())), batch_first=True)
 
     def _links(self) -> Tensor:

@@ -27,7 +27,7 @@ class Box(NamedTuple):
 
 
 def bounds(mask: Mask) -> Box | None:
-    rows, columns = mask.any(1).nonzero()[0], mask.any(0).nonzero()[0]
+    rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
     if not len(rows):
         return None
     return Box(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)
@@ -36,7 +36,7 @@ def bounds(mask: Mask) -> Box | None:
 def level(ink: Ink) -> Ink:
     """Turn the picture upright if two straight lines above and below show that it is tilted."""
     dark = ink > _LINE
-    x = dark.any(0).nonzero()[0]
+    x = np.flatnonzero(dark.any(0))
     half = len(x) // 2
     if half < 16:
         return ink
@@ -69,7 +69,7 @@ def find_boxes(ink: Ink) -> list[Box]:
     if max(top, under) >= reach > 2:
         return []
     bottom = height - under
-    closed = dark[: top + 1].any(0) & dark[bottom - 1 :].any(0)
+    closed = dark[: top + 1].max(0) & dark[bottom - 1 :].max(0)
     inner = dark[top:bottom]
     walls = (inner | np.roll(inner, 1, 1)).mean(0) > 0.95
     walls &= inner.mean(0) > 0.4

@@ -119,9 +119,9 @@ def _word(source: str, rows: list[bytes], text: str | None, fold: int | None = N
 
 def _pixels(row: bytes, count: int, separator: bytes | None, name: str, number: int) -> bytes:
     digits = row[::2]
-    if len(row) == 2 * count - 1 and row.translate(None, separator or b" ") == digits:
-        if not digits.translate(None, b"01"):  # nearly every row: no number needs parsing
-            return digits.translate(_INK_OF_DIGIT)
+    plain = len(row) == 2 * count - 1 and row.translate(None, separator or b" ") == digits
+    if plain and not digits.translate(None, b"01"):  # nearly every row: no number needs parsing
+        return digits.translate(_INK_OF_DIGIT)
     try:
         values = np.array(row.split(separator), dtype=float)
     except ValueError:
@@ -130,7 +130,7 @@ def _pixels(row: bytes, count: int, separator: bytes | None, name: str, number: 
         raise CrfocrError(f"{name}:{number}: {len(values)} pixel values where {count} belong")
     if not ((values >= 0) & (values <= 1)).all():
         raise CrfocrError(f"{name}:{number}: a pixel is not a number from 0 to 1")
-    return (values * 255).round().astype(np.uint8).tobytes()
+    return bytes((values * 255).round().astype(np.uint8))
 
 
 def _text(field: bytes, name: str, number: int) -> str:
@@ -156,7 +156,7 @@ def _lines(path: Path) -> Iterator[Line]:
     number, rest, size = 0, b"", 0
     with path.open("rb") as raw:
         packed = raw.peek(2)[:2] == b"\x1f\x8b"
-        file = gzip.open(raw) if packed else raw
+        file = gzip.GzipFile(fileobj=raw) if packed else raw
         while True:
             try:
                 block = file.read(_BLOCK)

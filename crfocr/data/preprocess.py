@@ -19,7 +19,7 @@ from crfocr.errors import CrfocrError
 COLUMN = 4
 """The width of an uncut frame, in pixels."""
 _MARGIN = 6  # blank pixels at least, on each side of a line
-_WIDTH_STEP = 16  # lines come in few widths, so that a network can take many at once
+WIDTH_STEP = 16  # lines come in few widths, so that a network can take many at once
 
 
 class Prepared(NamedTuple):
@@ -101,7 +101,7 @@ class Preprocess(Section):
             height, width = (max(round(side * scale), 1) for side in letter.shape)
             top, left = (self.height - height + 1) // 2, (self.width - width + 1) // 2
             resized = Image.fromarray(letter).resize((width, height), Image.Resampling.BOX)
-            frame[top : top + height, left : left + width] = resized
+            frame[top : top + height, left : left + width] = np.asarray(resized)
         return frame
 
     def _line(self, ink: Ink) -> Prepared:
@@ -120,7 +120,7 @@ class Preprocess(Section):
         border = self.height // 16
         scale = (self.height - 2 * border) / max(len(writing), 8)
         height, width = (max(round(side * scale), 1) for side in writing.shape)
-        padded = -(-(width + 2 * _MARGIN) // _WIDTH_STEP) * _WIDTH_STEP
+        padded = -(-(width + 2 * _MARGIN) // WIDTH_STEP) * WIDTH_STEP
         top, left = (self.height - height) // 2, (padded - width) // 2
         canvas = np.zeros((self.height, padded), np.uint8)
         resized = Image.fromarray(writing).resize((width, height), Image.Resampling.BILINEAR)

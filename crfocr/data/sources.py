@@ -119,9 +119,9 @@ class _Reader:
             self.cut and 1 < len(pictures) <= _LONGEST_SPELT_WORD and names.is_series(pictures)
         ):
             return False
-        if self.labelled and not names.sidecar(folder).exists():
-            if top or len(folder.name) == 1 or names.sidecar(pictures[0]).exists():
-                return False
+        labelled_singly = top or len(folder.name) == 1 or names.sidecar(pictures[0]).exists()
+        if self.labelled and labelled_singly and not names.sidecar(folder).exists():
+            return False
         try:
             pages = (page for picture in pictures for page in read_pages(picture))
             return all(page.ndim == 2 and page.shape[1] <= 1.4 * page.shape[0] for page in pages)

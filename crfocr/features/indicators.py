@@ -1,4 +1,4 @@
-"""The textbook features: a weight for each label or pair of labels, times something in the input."""
+"""The textbook features: a weight for each label or pair of labels, times part of the input."""
 
 from torch import Tensor
 from torch.nn import functional

@@ -1,4 +1,4 @@
-"""A character n-gram with interpolated Witten-Bell smoothing."""
+"""A character n-gram with interpolated Kneser-Ney smoothing."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,8 @@ from crfocr import limits
 from crfocr.alphabet import Alphabet
 from crfocr.errors import CrfocrError
 from crfocr.language.automaton import Automaton
+
+_DISCOUNT = 0.85
 
 
 def strings_of_text(text: str, alphabet: Alphabet) -> list[str]:
@@ -23,8 +25,9 @@ def strings_of_text(text: str, alphabet: Alphabet) -> list[str]:
 def ngram_automaton(strings: Sequence[str], alphabet: Alphabet, order: int) -> Automaton:
     """A state for each context that occurs. The weights of a string add up to its log p.
 
-    p(x | context) = (count(context, x) + kinds * p(x | shorter context)) / (count(context) + kinds)
-    where `kinds` is the number of distinct symbols seen after the context.
+    p(x | context) = (count(context, x) - discount) / count(context) + spared * p(x | shorter)
+    where `spared` is what the discounts leave. Below the longest contexts, a count is that of the
+    distinct longer contexts in which x occurs.
     """
     labels, lengths = alphabet.encode(strings)
     if len(labels) > limits.CONTEXT_LETTERS:
@@ -43,21 +46,24 @@ def ngram_automaton(strings: Sequence[str], alphabet: Alphabet, order: int) -> A
         parents.append(keys // base)
     fallback = np.concatenate(parents)
 
+    levels = []
+    counted = np.ones(len(symbol))
+    for n in reversed(range(order)):
+        at = np.flatnonzero(place >= n - 1)
+        pairs = contexts[n][at] * base + symbol[at]
+        keys, first, arc = np.unique(pairs, return_index=True, return_inverse=True)
+        levels.append((at, keys, first, arc, np.bincount(arc, counted[at])))
+        counted[at] = 0
+        counted[at[first]] = 1
+
     p, final = np.full(len(symbol), 1 / base), np.full(len(fallback) + 1, 1 / base)
     backoff, arcs = np.zeros(len(fallback)), []
-    for n, context in enumerate(contexts):
-        at = np.flatnonzero(place >= n - 1)
-        keys, first, arc, counts = np.unique(
-            context[at] * base + symbol[at],
-            return_index=True,
-            return_inverse=True,
-            return_counts=True,
-        )
+    for n, (at, keys, first, arc, counts) in enumerate(reversed(levels)):
         source, label = np.divmod(keys, base)
         states, owner, kinds = np.unique(source, return_inverse=True, return_counts=True)
-        totals = np.bincount(owner, counts) + kinds
-        backoff[states] = kinds / totals
-        weight = counts / totals[owner] + backoff[source] * p[at[first]]
+        totals = np.bincount(owner, counts)
+        backoff[states] = _DISCOUNT * kinds / totals
+        weight = (counts - _DISCOUNT) / totals[owner] + backoff[source] * p[at[first]]
         p[at] = weight[arc]
         final[states] = backoff[states] * final[fallback[states]]
         ends = label == edge

@@ -56,8 +56,9 @@ class _Graph:
     def sequence(self, items: Any, after: int, flags: int, first: bool, last: bool) -> int:
         """The node from which `items` lead to `after`. Anchors may stand first and last."""
         for index in reversed(range(len(items))):
+            op, value = items[index]
             edges = first and index == 0, last and index == len(items) - 1
-            after = self._item(*items[index], after, flags, *edges)
+            after = self._item(op, value, after, flags, *edges)
         return self._node(None, [after])
 
     def _item(self, op: Any, value: Any, after: int, flags: int, first: bool, last: bool) -> int:

@@ -55,7 +55,7 @@ def search(tables: Tables, automata: Weighted, width: int, top: int = 1) -> Hypo
 
 
 class _Beam:
-    """The best prefixes of some sequences, longest sequence first. Tensors are (sequences, width)."""
+    """The best prefixes of some sequences, longest first. Tensors are (sequences, width)."""
 
     def __init__(
         self, tables: Tables, automata: Weighted, lengths: Tensor, width: int, per_future: int

@@ -32,7 +32,7 @@ class Adam:
         self.model = copy.deepcopy(objective.model).eval()
         self.networks = [x for x in objective.model.features.values() if isinstance(x, Conv)]
         inner = {weights for network in self.networks for weights in network.parameters()}
-        gentle = 0.2 if objective.tuning else 1.0
+        gentle = 0.4 if objective.tuning else 1.0
         decay = 0 if objective.tuning else settings.weight_decay
         # Indicator weights are scores themselves, and have much further to go.
         paces = [(gentle, decay, True), (5.0, 0, False)]
@@ -49,9 +49,6 @@ class Adam:
         random = np.random.default_rng([settings.seed, number])
         torch.manual_seed(int(random.integers(2**62)) + team.rank)
         objective.model.train()
-        if objective.protects:  # new data without some letters would skew the statistics
-            for module in objective.model.modules():
-                module.train(module.training and not isinstance(module, nn.BatchNorm2d))
         averages, latest = (list(m.state_dict().values()) for m in (self.model, objective.model))
         floats = [
             pair for pair in zip(averages, latest, strict=True) if pair[0].is_floating_point()

@@ -48,6 +48,8 @@ class Descent:
             # Go to the lowest point of the parabola through what is known.
             excess = value - self.value - size * slope
             size *= max(-size * slope / (2 * excess), 0.1) if math.isfinite(value) else 0.1
+        if slope < 0 and not math.isfinite(value):
+            raise FloatingPointError
         return 0.0
 
     def _direction(self) -> Tensor:

@@ -45,7 +45,7 @@ class Loop:
         self.state: dict[str, Tensor] = {}
         self.watcher = Recognizer(replace(self.checkpoint, model=self.optimizer.model))
         self.watched = self.dataset.train[:: len(self.dataset.train) // _WATCHED + 1]
-        self.checkpoint.model = copy.deepcopy(self.checkpoint.model)
+        self.checkpoint.model = copy.deepcopy(self.checkpoint.model).eval()
 
     def restore(self, state: dict[str, Tensor]) -> None:
         self.state = {name: tensor.to(self.team.device) for name, tensor in state.items()}
@@ -113,7 +113,7 @@ class Loop:
         position = self.position.model_copy(update={"history": [*history, record]})
         errors, fewest = validation.wrong_letters, position.fewest_errors
         # While nothing is read yet, as in the first epochs on uncut lines, patience is not spent.
-        if fewest is None or errors < fewest or not validation.of_words:
+        if fewest is None or errors < fewest or fewest > 0.7 * validation.letters:
             position.best_epoch, position.fewest_errors = number, min(errors, fewest or errors)
         kept = under("kept", self.state)
         # Counts this small are noisy, so a later epoch wins unless it is clearly worse.

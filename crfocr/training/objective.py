@@ -40,30 +40,21 @@ class Objective:
     l2: float
     team: Team
     tuning: bool
+    absent: str = ""
+    """Letters that the model knows and the new data lacks. Their transitions stay as they are."""
 
     def __post_init__(self) -> None:
         self.parameters = list(self.model.parameters())
-        text = "".join(sample.text or "" for sample in self.samples)
-        self.letters = len(text)
-        # Tuning keeps what the model knew: the penalty pulls towards the old weights, and letters
-        # that the new data lacks are not taught that they never occur.
+        self.letters = sum(len(sample.text or "") for sample in self.samples)
+        # In tuning, the penalty pulls towards the old weights rather than towards 0.
         self.anchors = [weights.detach() * self.tuning for weights in self.parameters]
-        absent = set(self.model.alphabet.letters) - set(text) if self.tuning else set()
-        flags = [letter in absent for letter in self.model.alphabet.letters] + [False]
-        self.absent = torch.tensor(flags[: self.model.shape.labels], device=self.model.device)
-        self.protects = bool(absent)
+        self.held = torch.zeros(self.model.shape.labels, dtype=torch.bool, device=self.model.device)
+        self.held[self.model.alphabet.encode([self.absent])[0]] = True
 
     def loss(self, examples: Labelled, transitions: bool = True, guide: float = 0) -> Tensor:
         tables: Tables = self.model(examples.batch).weighted(1, transitions)
-        if self.protects:
-            pairs = self.absent[:, None] | self.absent
-            tables = replace(
-                tables,
-                emissions=torch.where(self.absent, tables.emissions.detach(), tables.emissions),
-                transitions=_held(tables.transitions, pairs),
-                start=_held(tables.start, self.absent),
-                stop=_held(tables.stop, self.absent),
-            )
+        if self.absent and (links := tables.transitions) is not None:
+            tables.transitions = torch.where(self.held[:, None] | self.held, links.detach(), links)
         loss = -tables.log_prob(examples.labels, examples.counts).sum(dtype=torch.float64)
         return loss + guide * _evenly_spaced(tables, examples) if guide else loss
 
@@ -111,7 +102,3 @@ def _evenly_spaced(tables: Tables, examples: Labelled) -> Tensor:
     return functional.cross_entropy(
         tables.emissions[torch.cat(centres)], examples.labels, reduction="sum"
     )
-
-
-def _held(table: Tensor | None, where: Tensor) -> Tensor | None:
-    return None if table is None else torch.where(where, table.detach(), table)

@@ -29,7 +29,7 @@ class Preconditioner:
         share = len(examples.labels) / objective.letters
         ridge = max(2 * objective.l2, 0.01)
         self.otherwise = 1 / ((_OWN + _RIVAL) * objective.letters / model.shape.labels + ridge)
-        self.centred = not objective.protects
+        self.centred = not objective.absent
         sizes = [weights.numel() for weights in objective.parameters]
         spans = torch.arange(sum(sizes), device=model.device).split(sizes)
         places = dict(zip(objective.parameters, spans, strict=True))
@@ -80,5 +80,5 @@ def _curvature(inputs: Tensor, owner: Tensor, count: int) -> Tensor:
     groups = inputs.index_select(0, owner.argsort()).split(sizes.tolist())
     own = torch.stack([group.T @ group for group in groups])
     # Rare labels compete at more positions than their share.
-    rivalry = (sizes / max(len(owner), 1)) ** 0.7 * count**-0.3
+    rivalry: Tensor = (sizes / max(len(owner), 1)) ** 0.7 * count**-0.3
     return _OWN * own + _RIVAL * rivalry[:, None, None] * own.sum(0)

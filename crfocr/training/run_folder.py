@@ -50,7 +50,7 @@ class RunFolder:
         return cls(out)
 
     def saved_state(self, config: Config) -> tuple[Position, dict[str, Tensor]] | None:
-        """Where the run stopped, if it got anywhere. Settings that would alter its past are refused."""
+        """Where the run stopped, if anywhere. Settings that would alter its past are refused."""
         if not (self.path / _STATE).exists():
             return None
         tensors, header = load_tensors(self.path / _STATE)

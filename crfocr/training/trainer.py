@@ -28,7 +28,7 @@ from crfocr.training.loop import Loop, Progress
 from crfocr.training.objective import Objective
 from crfocr.training.run_folder import Position, RunFolder
 from crfocr.training.team import Team, joined
-from crfocr.training.tuning import inherit
+from crfocr.training.tuning import choose_exemplars, inherit, rehearsals
 
 log = logging.getLogger("crfocr")
 
@@ -100,7 +100,11 @@ def _train(
         folder.path.mkdir(parents=True, exist_ok=True)
 
     started = time.perf_counter()
-    objective = Objective(checkpoint.model, dataset.train, training.l2, team, tuning=bool(base))
+    samples, absent = dataset.train, ""
+    if base:
+        absent = "".join(set(base.model.alphabet.letters) - set("".join(dataset.texts)))
+        samples = samples + rehearsals(base.exemplars, samples, base.model.shape.cut, training.seed)
+    objective = Objective(checkpoint.model, samples, training.l2, team, bool(base), absent)
     optimizer = (
         Adam(objective, training)
         if training.optimizer == "adam"
@@ -116,6 +120,7 @@ def _train(
 
     if dataset.validation:
         checkpoint.weights = fit_weights(checkpoint, dataset.validation)
+    checkpoint.exemplars = choose_exemplars(checkpoint.model, samples)
     loop.save()
     objective.model.load_state_dict(checkpoint.model.state_dict())
     metrics = {
@@ -171,9 +176,11 @@ def _untrained(config: Config, dataset: Dataset, base: Checkpoint | None) -> Che
     model, data = Model(dataset.architecture), config.data
     if base:
         inherit(model, base.model)
-    # Until validation says how far to trust them, transitions are off wherever it tests new strings.
+    # Transitions may harm new strings, so they are off until validation has weighed them.
     cautious = bool(dataset.validation) and data.hold_out == "strings"
-    weights = Weights(transitions=0 if cautious and config.training.optimizer == "adam" else 1)
+    text = 0.7 if isinstance(config.context.source, Path) else 0  # what suits an English word list
+    linked = not cautious or config.training.optimizer == "lbfgs"
+    weights = Weights(transitions=float(linked), ngram=text, prior=text)
     provenance = Provenance(test=data.test)
     if dataset.test:
         provenance = Provenance(test=data.train, test_folds=data.test_folds)

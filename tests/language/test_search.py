@@ -21,18 +21,23 @@ LEXICON = ["a", "ab", "aab", "abc", "cab", "cc", "bcab", "abca"]
 PATTERN = "a.*[bc]|c+"
 
 
-def witten_bell(text, order, corpus=CORPUS):
-    after = defaultdict(Counter)
+def kneser_ney(text, order, corpus=CORPUS):
+    after, before = defaultdict(Counter), defaultdict(set)
     for word in corpus:
         padded = f"^{word}$"
         for i in range(1, len(padded)):
-            for n in range(min(order - 1, i) + 1):
-                after[padded[i - n : i]][padded[i]] += 1
+            longest = padded[max(i - order + 1, 0) : i]
+            after[longest][padded[i]] += 1
+            for n in range(len(longest)):
+                before[longest[n + 1 :], padded[i]].add(longest[n])
+    for (context, symbol), extensions in before.items():
+        after[context][symbol] = len(extensions)
 
     def p(symbol, context):
         lower = p(symbol, context[1:]) if context else 1 / 4
         seen = after[context]
-        return (seen[symbol] + len(seen) * lower) / (seen.total() + len(seen)) if seen else lower
+        own = max(seen[symbol] - 0.85, 0)
+        return (own + 0.85 * len(seen) * lower) / seen.total() if seen else lower
 
     padded = f"^{text}$"
     contexts = ((padded[i], padded[max(i - order + 1, 0) : i]) for i in range(1, len(padded)))
@@ -44,8 +49,8 @@ def allow(condition):
 
 
 KINDS = {
-    "ngram": (lambda: (ngram_automaton(CORPUS, ABC, 3), 0.7), lambda s: 0.7 * witten_bell(s, 3)),
-    "prior": (lambda: (ngram_automaton(CORPUS, ABC, 1), -0.5), lambda s: -0.5 * witten_bell(s, 1)),
+    "ngram": (lambda: (ngram_automaton(CORPUS, ABC, 3), 0.7), lambda s: 0.7 * kneser_ney(s, 3)),
+    "prior": (lambda: (ngram_automaton(CORPUS, ABC, 1), -0.5), lambda s: -0.5 * kneser_ney(s, 1)),
     "lexicon": (lambda: (lexicon_automaton(LEXICON, ABC), 1), lambda s: allow(s in LEXICON)),
     "pattern": (
         lambda: (pattern_automaton(PATTERN, ABC), 1),
@@ -118,10 +123,10 @@ def test_agrees_with_enumeration(kinds, cut, links, monkeypatch):
     texts=st.lists(st.text("abc", max_size=8), min_size=1, max_size=5),
     order=st.integers(1, 5),
 )
-def test_ngram_is_witten_bell(corpus, texts, order):
+def test_ngram_is_kneser_ney(corpus, texts, order):
     ngram = ngram_automaton(corpus, ABC, order)
     ngram.check()
-    expected = [witten_bell(text, order, corpus) for text in texts]
+    expected = [kneser_ney(text, order, corpus) for text in texts]
     assert ngram.score(*ABC.encode(texts)).tolist() == pytest.approx(expected, abs=1e-4)
 
 

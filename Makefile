@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# A folder with the reference data that may not be shipped. Tests that need it skip without it.
+export CRFOCR_REFERENCE_DATA ?= $(abspath ../shared/data)
+
+.PHONY: install demo test lint bench dist-check docs
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/crfocr train --config english --out runs/demo --resume
+	$(BIN)/crfocr eval runs/demo
+	$(BIN)/python -m crfocr.examples
+	$(BIN)/crfocr predict examples/words --checkpoint runs/demo
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python benchmarks/chain.py
+	$(BIN)/python benchmarks/linear.py
+
+dist-check: install
+	bash benchmarks/dist_check.sh
+
+docs: install
+	$(BIN)/python docs/config_page.py > docs/config.md

@@ -1,0 +1,85 @@
+import re
+
+import numpy as np
+import pytest
+
+from crfocr import Sample, evaluate, read_samples
+from crfocr.alphabet import differences
+from crfocr.metrics import Evaluation, wilson
+from crfocr.reading import Reading
+
+
+@pytest.fixture(params=["linear_run", "english_run", "uncut_run"])
+def case(request, words, codes):
+    samples = list(read_samples(codes / "test.csv")) if "uncut" in request.param else words[::200]
+    return request.getfixturevalue(request.param).recognizer, samples
+
+
+def test_a_string_reads_the_same_alone_in_company_and_with_rivals(case):
+    recognizer, samples = case
+    long = Sample(
+        "long", np.concatenate([samples[0].pixels] * 9, axis=samples[0].pixels.ndim % 3 // 2)
+    )
+    together = recognizer.read([long, *samples], top=4)[1:]
+    for sample, beside in zip(samples[:10], together, strict=False):
+        (alone,) = recognizer.read(sample)
+        assert alone.text == beside.text == "".join(letter.text for letter in alone.letters)
+        assert alone.confidence == pytest.approx(beside.confidence, abs=2e-3)
+        texts, confidences = zip(*beside.alternatives, strict=True)
+        assert len(set(texts)) == 4 and sum(confidences) <= 1 + 1e-5
+        assert list(confidences) == sorted(confidences, reverse=True)
+        assert min(letter.confidence for letter in alone.letters) >= alone.confidence - 1e-4
+
+
+def test_a_constraint_does_not_hide_a_misfit(case):
+    recognizer, samples = case
+    sure = max(recognizer.read(samples), key=lambda reading: reading.confidence)
+    other = next(x for x in recognizer.checkpoint.model.alphabet.letters[1:] if x not in sure.text)
+    wrong = sure.text[:-2] + other * 2
+    (forced,) = recognizer.read(sure.sample, lexicon=[wrong], min_confidence=0.5)
+    assert (forced.text, forced.status, forced.free.text) == (wrong, "review", sure.text)
+    (fitting,) = recognizer.read(sure.sample, lexicon=[wrong, sure.text.swapcase()])
+    assert fitting.text == sure.text and fitting.confidence >= sure.confidence - 1e-3
+    (nothing,) = recognizer.read(sure.sample, pattern=".{300}")
+    assert (nothing.status, nothing.text, nothing.free.text) == ("no_match", "", sure.text)
+
+
+def test_a_forbidden_last_letter_is_never_given(case):
+    recognizer, samples = case
+    pattern = f".*[^{samples[0].text[-1]}]"
+    for reading in recognizer.read(samples[:5], pattern=pattern, top=20):
+        assert all(re.fullmatch(pattern, text) for text, _ in reading.alternatives)
+        assert len(reading.alternatives) == 20
+
+
+def test_a_lexicon_and_a_pattern_act_together(english_run, words):
+    entries = ["ommanding", "ommending", "xxxxxxxxx", "short"]
+    (reading,) = english_run.recognizer.read(words[0], lexicon=entries, pattern=".{3}[^a].*", top=9)
+    assert [guess.text for guess in reading.alternatives] == ["ommending", "xxxxxxxxx"]
+
+
+def test_an_unknown_letter_is_an_error_and_is_named(linear_run, words):
+    (reading,) = linear_run.recognizer.read(words[0])
+    figures = evaluate(
+        linear_run.recognizer, [Sample("x", words[0].pixels, "Ж" + reading.text[1:])]
+    ).to_dict()
+    assert figures["unknown_letters"] == {"Ж": 1}
+    assert (figures["letter_accuracy"], figures["word_accuracy"]) == (pytest.approx(8 / 9), 0)
+
+
+def test_errors_count_by_edit_distance_only_where_lengths_differ():
+    assert differences("abcd", "bcd") == [(0, "a", "")]
+    assert differences("ab", "axb") == [(1, "", "x")]
+    assert len(differences("abcd", "bcda")) == 4
+
+
+def test_calibration_and_thresholds_by_hand(linear_run):
+    evaluation = Evaluation(linear_run.recognizer.checkpoint)
+    for confidence, right, wrong in ((0.95, 99, 1), (0.55, 40, 60)):
+        for text in "a" * right + "b" * wrong:
+            evaluation.add(Reading(Sample("", text="a"), text, confidence))
+    figures = evaluation.to_dict()
+    assert figures["calibration_error"] == pytest.approx((0.04 + 0.15) / 2, abs=1e-3)
+    rows = [(x["threshold"], x["accepted"], x["too_few"]) for x in figures["thresholds"]]
+    assert rows == [(None, 0, True), (0.95, 0.5, True), (0.95, 0.5, True), (0.95, 0.5, False)]
+    assert wilson(1, 100) == pytest.approx((0.0018, 0.0545), abs=1e-4)
