@@ -7,6 +7,8 @@ from crfocr.errors import UsageError
 from crfocr.features.base import Batch, Feature, Shape, register, weights
 from crfocr.features.scores import Scores
 
+_PLACES = 16  # later places share the last weight
+
 
 class Indicator(Feature):
     order = 1
@@ -47,6 +49,21 @@ class Stop(Indicator):
 
     def inputs(self, batch: Batch) -> Tensor:
         return (batch.positions.roll(-1) == 0).float()[:, None]
+
+
+@register("position")
+class Position(Indicator):
+    """A weight for each label at each place in the string, for strings of a fixed format."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.weight = weights(shape.labels, _PLACES)
+
+    def forward(self, batch: Batch) -> Scores:
+        return Scores(emissions=self.inputs(batch) @ self.weight.T)
+
+    def inputs(self, batch: Batch) -> Tensor:
+        return functional.one_hot(batch.positions.clamp(max=_PLACES - 1), _PLACES).float()
 
 
 @register("pair")

@@ -32,7 +32,7 @@ def random_texts(letters, count, seed=0):
 @pytest.mark.parametrize(
     "settings",
     [
-        ["model.features=[pixel, label, pair, start, stop]"],
+        ["model.features=[pixel, label, pair, start, stop, position]"],
         ["model.features=[pixel, pixel-pair]"],
         ["model.pool=true"],
         ["training.optimizer=adam", "training.epochs=25"],
