@@ -30,6 +30,8 @@ lint: install
 bench: install
 	$(BIN)/python benchmarks/chain.py
 	$(BIN)/python benchmarks/linear.py
+	$(BIN)/python benchmarks/new_words.py english
+	$(BIN)/python benchmarks/language.py speed
 
 dist-check: install
 	bash benchmarks/dist_check.sh

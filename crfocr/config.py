@@ -1,5 +1,6 @@
 """Every setting, declared once with its default, range and help."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -29,7 +30,7 @@ class DataConfig(Section):
     test_folds: list[int] = []
     """Without `test`: the folds of `train` to set aside as test data."""
     validation: float = Field(default=0.1, ge=0, le=0.5)
-    """The share of training data that chooses the epoch and fits context and confidence."""
+    """The share of training data (at most 2,000 samples) that chooses the epoch and the weights."""
     hold_out: Literal["strings", "samples"] = "strings"
     """`strings` validates on texts that training lacks; `samples` suits a closed vocabulary."""
     cut: bool | None = None
@@ -190,7 +191,7 @@ def _flatten(tree: Any, folder: Path, origin: str, prefix: str = "") -> dict[str
         if key in ("data.train", "data.test", "context.source", "init"):
             keyword = key == "context.source" and value in ("auto", "labels", "none")
             if isinstance(value, str | Path) and not keyword:
-                value = (folder / Path(value).expanduser()).resolve()
+                value = (folder / os.path.expanduser(value)).resolve()
         if key in keys:
             flat[key] = value, origin
         elif key in Config.model_fields:

@@ -22,7 +22,6 @@ INVALID_WEIGHT = 0.05
 
 Were it 0, the nearest valid string would be certain even when the picture shows something else.
 """
-_VOTERS = 24  # the best strings, whose differences give each letter its probability
 
 
 @dataclass
@@ -43,15 +42,12 @@ class Decoder:
 
     def best_paths(self, tables: Tables, labels: Tensor) -> list[str]:
         """The string that a label for each position spells."""
-        counts = tables.packing.lengths
+        ends = tables.packing.lengths.cumsum()
         if not tables.cut:
-            ends = counts.cumsum()
             spelt = labels != labels.roll(1)
-            spelt[ends - counts] = True
+            spelt[ends - tables.packing.lengths] = True
             spelt &= labels != len(self.alphabet)
             labels, ends = labels[spelt], spelt.cumsum(0).cpu().numpy()[ends - 1]
-        else:
-            ends = counts.cumsum()
         (text,) = self.alphabet.decode(labels.cpu().numpy()[None])
         return [text[begin:end] for begin, end in itertools.pairwise([0, *ends.tolist()])]
 
@@ -107,7 +103,7 @@ class Decoder:
             self._answer(reading, guesses, guesses + invalid)
 
     def _guesses(self, found: Hypotheses, log_z: Tensor) -> list[list[Guess]]:
-        count = max(self.top, _VOTERS if self.letters else 1)
+        count = None if self.letters else self.top
         labels, scores = found.labels[:, :count], found.scores[:, :count]
         texts = iter(self.alphabet.decode(labels.flatten(0, 1).cpu().numpy()))
         confidences = (scores - log_z[:, None]).clamp(max=0).exp().tolist()

@@ -86,3 +86,4 @@ if __name__ == "__main__":
     write_words(Path("examples/words"))
     write_codes(Path("examples/codes/train.csv"), 300, seed=0)
     write_codes(Path("examples/codes/test.csv"), 100, seed=1)
+    write_codes(Path("examples/codes/more.csv"), 60, seed=2, letters="ABDFG")

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import TypeVar
 
+import numpy as np
 import torch
 from pydantic import Field, field_validator
 from torch import nn
@@ -16,7 +18,7 @@ from crfocr.crf import Tables
 from crfocr.data import Preprocess
 from crfocr.errors import UsageError
 from crfocr.features import Batch, Scores, Shape, build
-from crfocr.features.indicators import PixelPair
+from crfocr.features.conv import Conv
 
 Item = TypeVar("Item")
 _VALUES_AT_ONCE = 1 << 23  # pixels or scores in one batch
@@ -73,19 +75,32 @@ class Model(nn.Module):
         links = total.transitions, total.start, total.stop
         return Tables(emissions, *links, batch.packing, self.shape.cut)
 
-    def batches(self, sized: Iterable[tuple[Item, int, int]]) -> Iterator[list[Item]]:
+    def batches(self, sized: Iterable[tuple[Item, int, int]], top: int = 1) -> Iterator[list[Item]]:
         """Group items, each with its frames and its pixels, into batches that fit in memory."""
-        pairs = any(isinstance(feature, PixelPair) for feature in self.features.values())
-        scores = self.shape.labels ** (1 + pairs)
-        batch, size = [], 0
+        per_frame = self._scores_a_frame + 8 * (top - 1)
+        batch: list[Item] = []
+        size = total = longest = 0
         for item, frames, pixels in sized:
-            batch.append(item)
-            size += frames * scores + pixels + 64
-            if size >= _VALUES_AT_ONCE:
+            longest = frames if frames > longest else longest
+            # Results are padded to the longest string, so it must not stand among many short ones.
+            if size > _VALUES_AT_ONCE or len(batch) * longest > 2.5 * total + 4096:
                 yield batch
-                batch, size = [], 0
+                batch, size, total, longest = [], 0, 0, frames
+            batch.append(item)
+            size, total = size + frames * per_frame + pixels + 64, total + frames
         if batch:
             yield batch
+
+    @cached_property
+    @torch.no_grad()
+    def _scores_a_frame(self) -> int:
+        """Far more if some feature has a transition matrix for each position."""
+        blank = np.zeros((2, self.preprocess.height, self.preprocess.width), np.uint8)
+        batch = self.view(Batch.of([blank], self.device))
+        tables = (x(batch).transitions for x in self.features.values() if not isinstance(x, Conv))
+        return self.shape.labels * (
+            self.shape.labels if any(x is not None and x.ndim == 3 for x in tables) else 1
+        )
 
 
 def choose_device(name: str) -> torch.device:

@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
-from torch import Tensor
 
 from crfocr.checkpoint import Checkpoint, Epoch
 from crfocr.data import Prepared, Sample
@@ -51,7 +50,7 @@ def checkpoint_figure(checkpoint: Checkpoint) -> Figure:
     names = list(map(visible, [*model.alphabet.letters, ""]))[
         : min(model.shape.labels, _MOST_LABELS)
     ]
-    weights = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
+    weights = {name: tensor.cpu().numpy() for name, tensor in model.state_dict().items()}
     layout = [["accuracy", "pair" if "pair.weight" in weights else "loss"]]
     tiles = weights.get("pixel.weight", next((x for x in weights.values() if x.ndim == 4), None))
     if tiles is not None:
@@ -61,7 +60,7 @@ def checkpoint_figure(checkpoint: Checkpoint) -> Figure:
     history = checkpoint.provenance.history
     _curves(axes["accuracy"], history)
     if "loss" in axes:
-        axes["loss"].semilogy([x.epoch for x in history], [x.loss for x in history])
+        axes["loss"].plot([x.epoch for x in history], [x.loss for x in history])
         axes["loss"].set(title="Training loss a letter", xlabel="epoch")
     else:
         pair = weights["pair.weight"][: len(names), : len(names)]
@@ -73,7 +72,7 @@ def checkpoint_figure(checkpoint: Checkpoint) -> Figure:
             axes["tiles"], tiles[: len(names)], names, "Pixel weights (red speaks for the letter)"
         )
     elif tiles is not None:
-        kernels = tiles.flatten(0, 1)[:_MOST_LABELS]
+        kernels = tiles.reshape(-1, *tiles.shape[2:])[:_MOST_LABELS]
         _tiles(axes["tiles"], kernels, [""] * len(kernels), "Pixel weights of the first layer")
     return figure
 
@@ -131,10 +130,10 @@ def _curves(axes: Axes, history: list[Epoch]) -> None:
     axes.legend(loc="lower right")
 
 
-def _tiles(axes: Axes, tiles: Tensor, names: list[str], title: str) -> None:
+def _tiles(axes: Axes, tiles: np.ndarray, names: list[str], title: str) -> None:
     count, height, width = tiles.shape
     across = min(count, math.ceil(math.sqrt(2.5 * count * height / width)))
-    limit = float(tiles.abs().quantile(0.995)) or 1
+    limit = float(np.quantile(np.abs(tiles), 0.995)) or 1
     for index, (tile, name) in enumerate(zip(tiles, names, strict=True)):
         x, y = index % across * 1.2 * width, index // across * 1.3 * height
         axes.imshow(

@@ -1,6 +1,7 @@
 """Pictures in, readings out: the one path for validation, `eval` and `predict`."""
 
 import itertools
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from crfocr.reading import Guess, Letter, Reading
 Lexicon = str | os.PathLike[str] | Iterable[str]
 """A file with an entry a line, or the entries."""
 _Pending = tuple[Reading, Prepared | None]
+log = logging.getLogger("crfocr")
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,20 @@ class Recognizer:
         """A recognizer that answers only with entries of `lexicon` that fully match `pattern`."""
         if lexicon is None and pattern is None:
             return self
+        if self.constraint:
+            raise UsageError(
+                "this recognizer is constrained already: give lexicon and pattern together"
+            )
         model = self.checkpoint.model
         constraint = None if pattern is None else pattern_automaton(pattern, model.alphabet)
         if isinstance(lexicon, str | os.PathLike):
             lexicon = [read_text(Path(lexicon))]
         if lexicon is not None:
             constraint = lexicon_automaton(lexicon, model.alphabet, within=constraint)
-        return replace(self, constraint=constraint and constraint.to(model.device))
+        assert constraint
+        if not constraint.final.isfinite().any():
+            log.warning("No valid string can be spelt with %r.", model.alphabet.letters[:80])
+        return replace(self, constraint=constraint.to(model.device))
 
     def read(
         self,
@@ -91,13 +100,18 @@ class Recognizer:
 
     def batches(self, inputs: Input | Iterable[Input], request: Request) -> Iterator[list[Reading]]:
         """The readings in order, in the groups in which they become ready."""
-        for batch in self.checkpoint.model.batches(self._prepare(inputs, request.cells)):
+        for batch in self.checkpoint.model.batches(
+            self._prepare(inputs, request.cells), request.top
+        ):
             readable = [(reading, frames) for reading, frames in batch if frames]
             if readable:
                 self._decode(readable, request)
             readings = [reading for reading, _ in batch]
             for reading in readings if request.min_confidence else ():
-                if reading.confidence < request.min_confidence and reading.status == "ok":
+                if reading.confidence < request.min_confidence and reading.status in (
+                    "ok",
+                    "blank",
+                ):
                     reading.status = "review"
             yield readings
 

@@ -38,6 +38,7 @@ def test_paths_follow_the_file_but_overrides_the_working_directory(tmp_path):
         ("training: {seed: 1}", "data.train is required"),
         ("data: {train: a}\nmodel: {features: [pixle]}", "did you mean 'pixel'"),
         ("", "must hold"),
+        ("data: {train: ~a, cells: 0}", "data.cells"),
     ],
 )
 def test_a_wrong_config_exits_2_before_any_work(run, text, message):

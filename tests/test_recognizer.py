@@ -2,11 +2,14 @@ import re
 
 import numpy as np
 import pytest
+from PIL import Image
+from support import FIXTURES
 
-from crfocr import Sample, evaluate, read_samples
+from crfocr import CrfocrError, Sample, evaluate, read_samples
 from crfocr.alphabet import differences
 from crfocr.metrics import Evaluation, wilson
 from crfocr.reading import Reading
+from crfocr.recognizer import Request
 
 
 @pytest.fixture(params=["linear_run", "english_run", "uncut_run"])
@@ -56,6 +59,23 @@ def test_a_lexicon_and_a_pattern_act_together(english_run, words):
     entries = ["ommanding", "ommending", "xxxxxxxxx", "short"]
     (reading,) = english_run.recognizer.read(words[0], lexicon=entries, pattern=".{3}[^a].*", top=9)
     assert [guess.text for guess in reading.alternatives] == ["ommending", "xxxxxxxxx"]
+
+
+def test_a_second_constraint_does_not_replace_the_first(linear_run, words):
+    with pytest.raises(CrfocrError, match="constrained already"):
+        linear_run.recognizer.constrain(["abc"]).read(words[0], pattern="a+")
+
+
+def test_a_long_string_is_not_batched_with_many_short_ones(english_run, words):
+    long = Sample("long", np.concatenate([word.pixels for word in words[:100]]))
+    batches = english_run.recognizer.batches([*words[:300], long, *words[:300]], Request())
+    assert [len(batch) for batch in batches if any(x.sample is long for x in batch)] < [10]
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
+def test_an_array_reads_as_its_picture(english_run, mode):
+    pixels = np.atleast_3d(Image.open(FIXTURES / "word.png").convert(mode))
+    assert english_run.recognizer.read(pixels)[0].text == "ommanding"
 
 
 def test_an_unknown_letter_is_an_error_and_is_named(linear_run, words):

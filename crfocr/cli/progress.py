@@ -31,7 +31,7 @@ def _figures(progress: "Progress") -> str:
         return ""
     text = f"loss {progress.history[-1].loss:.4f}"
     for part in ("validation", "train"):
-        for epoch in reversed(progress.history[-4:]):
+        for epoch in reversed(progress.history[-6:]):
             if (words := getattr(epoch, f"{part}_words")) is not None:
                 letters = getattr(epoch, f"{part}_letters")
                 return f"{text}   {part}: letters {percent(letters)}, words {percent(words)}"

@@ -58,7 +58,7 @@ def reading_text(reading: "Reading") -> Text:
         if reading.confidence >= 0.5
         else "red"
     )
-    line.append(f" {reading.confidence:6.1%}  ", colour)
+    line.append(f" {reading.confidence:6.1%}  " if reading.text else " " * 9, colour)
     if reading.status != "ok":
         line.append(f"{reading.status}  ", "bold magenta")
     line.append(printable(reading.source), "dim")

@@ -65,7 +65,7 @@ def _show_checkpoint(checkpoint: "Checkpoint", out: Path | None) -> None:
         ["weights", ", ".join(f"{name} {weight:g}" for name, weight in checkpoint.weights)],
     ]
     for last in history[-1:]:
-        rows.append(["trained", f"{last.epoch} epochs in {last.seconds:.1f} s"])
+        rows.append(["trained", f"to epoch {last.epoch}, in {last.seconds:.1f} s"])
         if last.validation_words is not None:
             letters, words = percent(last.validation_letters), percent(last.validation_words)
             rows.append(["validation", f"letters {letters}, words {words}, before fitting weights"])
@@ -88,11 +88,17 @@ def _show_data(
 ) -> None:
     from crfocr.cli.render import console, picture_text
     from crfocr.config import ModelConfig
-    from crfocr.data import Preprocess, read_samples
+    from crfocr.data import Preprocess, read_labelled, read_samples
 
     shown = []
     may_cut = checkpoint.model.shape.cut if checkpoint else True
-    for sample in itertools.islice(read_samples(source, cut=may_cut), count):
+    try:
+        samples = list(itertools.islice(read_labelled(source, cut=may_cut), count))
+    except CrfocrError as error:  # they can be drawn all the same
+        samples = list(itertools.islice(read_samples(source, cut=may_cut), count))
+        if not any(sample.error for sample in samples):
+            say(f"Without labels: {error}")
+    for sample in samples:
         if sample.error:
             raise CrfocrError(sample.error)
         in_letters = bool(cut or cells or sample.cells or sample.pixels.ndim == 3)

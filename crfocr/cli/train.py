@@ -58,7 +58,7 @@ def train(
         if (x := metrics[part])
     ]
     title = (
-        f"Trained on {metrics['train_words']:,} strings: {metrics['epochs']} epochs in "
+        f"Trained on {metrics['train_words']:,} strings: epoch {metrics['epochs']} after "
         f"{metrics['fit_seconds']:.1f} s, objective {metrics['objective']:,.1f}"
     )
     print_tables([summary.Table(title, ["data", "words", "letters right", "words right"], rows)])

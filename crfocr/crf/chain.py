@@ -44,6 +44,7 @@ class Chain:
             if scores is not None and scores.shape != (count,):
                 raise ValueError(f"{name} must be ({count},): {tuple(scores.shape)}")
         packing = _packing(lengths, size, length, emissions.device)
+        start, stop = (x if x is None else x.to(emissions.dtype) for x in (start, stop))
         transitions, matrix = transitions.to(emissions.dtype), None
         if transitions.shape != (count, count):
             transitions, matrix = _stack(transitions, (size, length - 1, count, count), packing)

@@ -23,16 +23,17 @@ def evaluate(lattice: Lattice, labels: Tensor | None) -> Tensor:
     rows, peaks = lattice.packed_emissions()
     rows = lattice.add_ends(rows)
     transitions, picks = lattice.transitions, lattice.picks()
-    headroom = _FLOAT64_RANGE - _spread(transitions.flatten())
-    shift = _peak(transitions.flatten(), 0) if picks is None else transitions.new_zeros(1)
-    factors = (transitions - shift).exp() if picks is None else None
+    if shared := lattice.matrix is None:
+        headroom = _FLOAT64_RANGE - _spread(transitions.flatten())
+        shift = _peak(transitions.flatten(), 0)
+        factors = (transitions - shift).exp()
 
     # alpha[t, k] = emissions[t, k] + log sum over j of exp(alpha[t - 1, j] + transitions[j, k])
     alpha, *later = rows.split(packing.sizes)
     alphas = [alpha]
     for step, emissions in enumerate(later):
         alpha = alpha[: len(emissions)]
-        if factors is not None and _spread(alpha) < headroom:
+        if shared and _spread(alpha) < headroom:
             # Nothing underflows here, as when -inf rules out some pairs among modest scores.
             peak = _peak(alpha, 1)
             alpha = _log((alpha - peak).exp() @ factors) + peak + shift

@@ -23,7 +23,9 @@ def evaluate(lattice: Lattice, labels: Tensor | None) -> Tensor:
     tables = lattice[:4]
     with torch.no_grad():
         links = torch.cat([table.flatten() for table in tables[1:] if table is not None])
-        drift = float(links.abs_().max()) + math.log(lattice.emissions.shape[1] + 1)
+        drift = (float(links.abs_().max()) if len(links) else 0) + math.log(
+            lattice.emissions.shape[1] + 1
+        )
     for dtype in (lattice.emissions.dtype, torch.float64):
         if 4 * drift <= _RANGES.get(dtype, 0):
             period = int(_RANGES[dtype] / drift) - 3

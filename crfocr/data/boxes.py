@@ -1,4 +1,4 @@
-"""Finds the printed boxes of a form field, so that their lines are not read as letters."""
+"""Finds the printed boxes and rules of a form field, so that they are not read as letters."""
 
 import itertools
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from crfocr.data.sample import Ink
 
 Mask = NDArray[np.bool_]
 _LINE = 70  # of 255: box lines are often fainter than writing
+_SPECK = 12  # pixels
 
 
 class Box(NamedTuple):
@@ -50,8 +51,45 @@ def level(ink: Ink) -> Ink:
     )
 
 
+def runs(inked: Mask) -> list[list[int]]:
+    """Where each stretch of True begins and ends."""
+    spans: list[list[int]] = (
+        np.flatnonzero(np.diff(inked, prepend=False, append=False)).reshape(-1, 2).tolist()
+    )
+    return spans
+
+
+def without_rules(ink: Ink) -> Ink:
+    """Erase lines to write on, and the dark edges that a scanner leaves."""
+    ink, dark = ink.copy(), ink > _LINE
+    height, width = dark.shape
+    for left, right in runs(dark.min(0)):
+        rest = bounds(dark & (dark.mean(0) < 0.8))
+        if (left == 0 or right == width) and (
+            not rest or 0.1 * height < rest.top < rest.bottom < 0.9 * height
+        ):
+            ink[:, max(left - 1, 0) : right + 1] = 0
+    outer = bounds(dark := ink > _LINE)
+    if outer and (length := outer.right - outer.left) > 2 * (outer.bottom - outer.top):
+        for top, bottom in runs(dark.sum(1) > 0.97 * length):
+            if length > 20 * (bottom - top):
+                ink[max(top - 1, 0) : bottom + 1] = 0
+    return ink
+
+
 def find_boxes(ink: Ink) -> list[Box]:
     """The inside of each box, left to right; none unless the ink is a row of closed boxes."""
+    boxes = []
+    for left, right in runs(ink.max(0) > _LINE):
+        group = _joined_boxes(ink[:, left:right])
+        if not group and np.count_nonzero(ink[:, left:right] > _LINE) > _SPECK:
+            return []
+        boxes += [box.moved(left, 0) for box in group]
+    return boxes
+
+
+def _joined_boxes(ink: Ink) -> list[Box]:
+    """Equal boxes that share their walls, or a single one."""
     outer = bounds(ink > _LINE)
     if outer is None:
         return []

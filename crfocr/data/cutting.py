@@ -4,11 +4,12 @@ import itertools
 
 import numpy as np
 
-from crfocr.data.boxes import Box, bounds, find_boxes
+from crfocr.data.boxes import Box, bounds, find_boxes, runs, without_rules
 from crfocr.data.sample import Ink
 from crfocr.errors import CrfocrError
 
 INK = 120  # of 255: weaker pixels do not count towards where a letter is
+_SPECK = 5  # pixels across: no letter can be read at that size
 
 
 def cut(ink: Ink, aspect: float, cells: int | None, letters: int | None) -> list[Box | None]:
@@ -24,6 +25,7 @@ def cut(ink: Ink, aspect: float, cells: int | None, letters: int | None) -> list
     if len(boxes) > 1:
         return [_writing(ink, box) for box in boxes]
     field = boxes[0] if boxes else Box(0, 0, width, height)
+    ink = ink if boxes else without_rules(ink)
     if cells:
         return _equal_cells(ink, field, cells)
 
@@ -55,7 +57,8 @@ def writing_bounds(ink: Ink) -> Box | None:
                 lines[:after] = False
             elif before >= last and total[-1] - total[before] < (height / 5) ** 2:
                 lines[after:] = False
-    return bounds(mask)
+    box = bounds(mask)
+    return box if box and max(box.right - box.left, box.bottom - box.top) > _SPECK else None
 
 
 def _equal_cells(ink: Ink, field: Box, count: int) -> list[Box | None]:
@@ -80,9 +83,8 @@ def _pieces(ink: Ink, field: Box, letters: int | None) -> list[Box]:
     if line is None:
         return []
     line = line.moved(*field[:2])
-    edges = np.diff((line.of(ink) > INK).any(0), prepend=False, append=False).nonzero()[0]
-    runs = (edges.reshape(-1, 2) + line.left).tolist()
-    found = (_writing(ink, Box(left, line.top, right, line.bottom)) for left, right in runs)
+    columns = (Box(a, 0, b, line.bottom - line.top) for a, b in runs(line.of(ink).max(0) > INK))
+    found = (_writing(ink, column.moved(*line[:2])) for column in columns)
     pieces = [piece for piece in found if piece]
     if len(pieces) < 2:
         return pieces

@@ -77,12 +77,13 @@ def _linked_words(
             raise CrfocrError(f"{name}:{number}: the label {letter!r} is not one letter")
         letters += letter
         if b"-1" in fields[2] or len(rows) > limits.STRING_LETTERS:
-            if leading == 6 and not fields[5].strip().isdigit():
+            if leading == 6 and not re.fullmatch(rb" *\d{1,9}(\.0*)? *", fields[5]):
                 raise CrfocrError(f"{name}:{number}: the fold is not a whole number")
             if fields[4].strip().isdigit() and int(fields[4]) != len(rows) - 1 + origin:
                 raise CrfocrError(f"{name}:{first}: rows of this word are missing or repeated")
-            text = letters if letters.strip("?") else None
-            yield _word(f"{name}:{first}", rows, text, int(fields[5]) if leading == 6 else None)
+            yield _word(
+                f"{name}:{first}", rows, letters, int(float(fields[5])) if leading == 6 else None
+            )
             rows, letters = [], ""
     if rows:
         raise CrfocrError(f"{name}:{first}: the word is left unfinished: no row has next_id -1")
@@ -114,7 +115,7 @@ def _word(source: str, rows: list[bytes], text: str | None, fold: int | None = N
     if text is not None and len(text) != len(rows):
         raise CrfocrError(f"{source}: {text!r} has {len(text)} letters but {len(rows)} glyphs")
     pixels = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1)
-    return Sample(source, glyphs_of_rows(pixels), text, fold)
+    return Sample(source, glyphs_of_rows(pixels), text if text and text.strip("?") else None, fold)
 
 
 def _pixels(row: bytes, count: int, separator: bytes | None, name: str, number: int) -> bytes:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from crfocr.errors import CrfocrError
 from crfocr.files import read_text
 
 _TEXT_HEADINGS = {"text", "label", "transcription", "word", "string", "truth", "gt"}
-_FILE_NAME = re.compile(r"\S+\.[A-Za-z]{2,4}")
+_FILE_NAME = re.compile(r"\S+\.[A-Za-z]{2,4}|\S*\d")
 
 
 class Entry(NamedTuple):
@@ -31,9 +32,12 @@ def read_label_table(path: Path) -> list[Entry]:
     rows = _rows(path, content, delimiter)
     above = [row for row in rows if row[0] < first_line]
     rows = rows[len(above) :]
+    headed = False
     for line, cells in above:  # titles and the header, unless one is a row that went wrong
-        if len(cells) > 1 and _FILE_NAME.fullmatch(cells[min(picture_column, len(cells) - 1)]):
+        name = cells[min(picture_column, len(cells) - 1)]
+        if sum(map(bool, cells)) > 1 and (headed or _FILE_NAME.fullmatch(name)):
             raise CrfocrError(f"{path}:{line}: the row names no picture of a known type")
+        headed |= bool(_TEXT_HEADINGS & {cell.lower() for cell in cells})
 
     header = above[-1][1] if above and _width(above[-1][1]) > max(picture_column, 1) else []
     width = _width(header) or max(_width(rows[0][1]), min(len(rows[0][1]), 2))
@@ -44,10 +48,11 @@ def read_label_table(path: Path) -> list[Entry]:
         ]
         if len(columns) != 1:
             raise CrfocrError(
-                f"{path}:{first_line}: {width} columns; head the one with the labels `text`, "
+                f"{path}:{first_line}: {width} columns; head just one of them `text` or `label`, "
                 f"and quote labels that hold {delimiter!r}"
             )
-    entries = []
+    entries: list[Entry] = []
+    labels: dict[str, str | None] = {}
     for line, cells in rows:
         if _width(cells) > width or len(cells) <= max([picture_column, *columns]):
             raise CrfocrError(f"{path}:{line}: {len(cells)} fields where {width} belong")
@@ -56,6 +61,8 @@ def read_label_table(path: Path) -> list[Entry]:
         text = normalise(cells[columns[0]]) if columns else None
         if text and "\n" in text:
             raise CrfocrError(f"{path}:{line}: the label spans lines; is a quote left open?")
+        if labels.setdefault(cells[picture_column], text) != text:
+            raise CrfocrError(f"{path}:{line}: {cells[picture_column]} has another label above")
         entries.append(Entry(line, _locate(path.parent, cells[picture_column]), text))
     return entries
 
@@ -66,33 +73,30 @@ def _find_first_row(content: str, folder: Path) -> tuple[str, int, int] | None:
         readings = []
         for delimiter in "\t;,":
             cells = next(csv.reader([line[:4096]], delimiter=delimiter, skipinitialspace=True), [])
-            for column, cell in enumerate(cell.strip() for cell in cells):
-                picture = _locate(folder, cell[:255])
+            cells = [cell.strip() for cell in cells]
+            header = bool(_TEXT_HEADINGS & {cell.lower() for cell in cells})
+            for column, cell in enumerate(cells):
+                picture = _locate(folder, cell)
                 named = picture.suffix.lower() in SUFFIXES
-                # A header may share its name with a folder, but that is no folder of letters.
-                if named or (cell.lower() not in _HEADINGS and picture.is_dir()):
-                    readings.append((not picture.exists(), len(cells) < 2, delimiter, column))
+                # A heading may share its name with a folder, but that is no folder of letters.
+                if named or (cell.strip("./") and not header and os.path.isdir(picture)):
+                    rank = (
+                        not named,
+                        not os.path.exists(picture),
+                        len(cells) < 2,
+                        -content.count(delimiter),
+                    )
+                    readings.append((rank, delimiter, column))
         if readings:
-            _, _, delimiter, column = min(readings)
+            _, delimiter, column = min(readings)
             return delimiter, number, column
     return None
 
 
-_HEADINGS = _TEXT_HEADINGS | {
-    "",
-    ".",
-    "/",
-    "image",
-    "images",
-    "picture",
-    "pictures",
-    "file",
-    "path",
-}
-
-
 def _rows(path: Path, content: str, delimiter: str) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(content), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(content), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     rows, line = [], 1
     try:
         for cells in reader:
@@ -100,7 +104,7 @@ def _rows(path: Path, content: str, delimiter: str) -> list[tuple[int, list[str]
                 rows.append((line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
-        raise CrfocrError(f"{path}:{line}: {error}; is a quote left open?") from None
+        raise CrfocrError(f"{path}:{line}: a quote is left open or misplaced ({error})") from None
     return rows
 
 

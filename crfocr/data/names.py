@@ -1,6 +1,7 @@
 """What the names of files tell: their order, their labels, and which are litter."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from crfocr.alphabet import normalise
@@ -28,8 +29,25 @@ def is_series(paths: list[Path]) -> bool:
     return len(stems) == 1 and None not in stems
 
 
+def class_folders(paths: list[Path]) -> set[Path]:
+    """The folders that are named after one letter and hold merely numbered files."""
+    members = defaultdict(list)
+    for path in paths:
+        members[path.parent].append(path)
+    return {
+        folder for folder, files in members.items() if len(folder.name) == 1 and is_series(files)
+    }
+
+
 def sidecar(path: Path) -> Path:
-    return path.with_name(f"{path.name if path.is_dir() else path.stem}.gt.txt")
+    """x.gt.txt for x.png, unless x.png.gt.txt or x.txt is there in its place."""
+    stem = path.name if path.is_dir() else path.stem
+    choices = [path.with_name(x) for x in (f"{stem}.gt.txt", f"{path.name}.gt.txt", f"{stem}.txt")]
+    return next((choice for choice in choices if choice != path and choice.exists()), choices[0])
+
+
+def is_notes(path: Path) -> bool:
+    return path.stem.lower().startswith(("readme", "licen", "notes"))
 
 
 def labels_beside(path: Path) -> list[str] | None:

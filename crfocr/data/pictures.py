@@ -72,7 +72,7 @@ def ink_of_image(image: Image.Image) -> Ink:
 
 
 def ink_of_array(array: NDArray[Any]) -> Ink:
-    """A picture, (height, width[, 3]); glyphs, (letters, height, width); or glyph table rows."""
+    """A picture, (height, width[, channels]); glyphs, (letters, height, width); or table rows."""
     if array.dtype.kind not in "buif" or array.ndim not in (2, 3) or not array.size:
         raise CrfocrError(
             f"an array of {array.dtype} {array.shape}; "
@@ -81,8 +81,9 @@ def ink_of_array(array: NDArray[Any]) -> Ink:
     if array.size > limits.PICTURE_PIXELS:
         raise CrfocrError(_TOO_LARGE)
     grey = _to_255(array)
-    if grey.ndim == 3 and grey.shape[2] == 3:
-        return _ink(grey.mean(2))
+    if grey.ndim == 3 and grey.shape[2] <= 4:  # channels: no glyph is that narrow
+        channels = grey.round().astype(np.uint8)
+        return ink_of_image(Image.fromarray(channels[..., 0] if grey.shape[2] == 1 else channels))
     if grey.ndim == 2 and grey.shape[1] in (TASKAR_PIXELS, UMASS_FIELDS) and len(grey) < 16:
         return glyphs_of_rows(grey.round().astype(np.uint8))
     if grey.ndim == 2:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from crfocr import limits
 from crfocr.config import ModelConfig, Section
-from crfocr.data.boxes import Box, bounds, find_boxes, level
+from crfocr.data.boxes import Box, bounds, find_boxes, level, without_rules
 from crfocr.data.cutting import INK, cut, writing_bounds
 from crfocr.data.sample import Ink, Sample
 from crfocr.errors import CrfocrError
@@ -112,7 +112,7 @@ class Preprocess(Section):
                 box.of(inside)[:] = box.of(ink)
             ink = inside
         line = writing_bounds(ink)
-        if line is None:
+        if line is None or (line.bottom - line.top < 8 and not without_rules(ink).max() > INK):
             return Prepared(np.zeros((0, self.height, COLUMN), np.uint8), [])
         writing = line.of(ink)
         if writing.shape[1] > limits.LINE_ASPECT * max(len(writing), 8):

@@ -23,6 +23,7 @@ Input = str | os.PathLike[str] | Sample | Image.Image | NDArray[Any]
 SINGLE_INPUTS = (str, os.PathLike, Sample, Image.Image, np.ndarray)
 
 _TABLE_SUFFIXES = {".txt", ".data", ".gz", ".csv", ".tsv", ""}
+_LABEL_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".xml"}
 _LONGEST_SPELT_WORD = 40  # a larger folder of numbered letters is a collection, not a word
 log = logging.getLogger("crfocr")
 
@@ -76,7 +77,7 @@ class _Reader:
             yield from self._folder(path)
         elif path.exists():
             yield from self._files([path])
-        elif matches := sorted(map(Path, glob.glob(str(path))), key=names.natural):  # noqa: PTH207
+        elif matches := sorted(map(Path, glob.glob(str(path))), key=names.natural):
             yield from self._files([match for match in matches if not _is_labels(match)])
         else:
             raise CrfocrError(f"{path}: no such file or folder")
@@ -96,7 +97,9 @@ class _Reader:
                 return self._files(tables)
         found = list(self._walk(folder, top=True))
         paths = [path for path in found if path.is_dir() or _is_picture(path)] or [
-            path for path in found if path.suffix.lower() in _TABLE_SUFFIXES and _is_glyphs(path)
+            path
+            for path in found
+            if path.suffix.lower() in _TABLE_SUFFIXES and not names.is_notes(path)
         ]
         if not paths:
             raise CrfocrError(f"{folder}: holds no pictures, arrays or glyph tables")
@@ -131,15 +134,22 @@ class _Reader:
     def _files(self, paths: list[Path]) -> Iterator[Sample]:
         by_name = self.labelled and not any(names.sidecar(path).exists() for path in paths)
         if by_name and _is_picture(paths[0]):
-            log.info("%s: no .gt.txt files, so names are taken as labels", paths[0].parent)
+            for other in names.listing(paths[0].parent):
+                if other.suffix.lower() in _LABEL_SUFFIXES and not names.is_notes(other):
+                    raise CrfocrError(
+                        f"{other}: if it holds the labels, name it in place of the folder, as a "
+                        "CSV or TSV table; if the file names are the labels, move it away"
+                    )
+            log.info("Taking the names of the files in %s as their labels.", paths[0].parent)
+        classes = names.class_folders(paths) if by_name else set()
         for path in paths:
-            yield from _guarded(str(path), self._file(path, by_name))
+            yield from _guarded(str(path), self._file(path, by_name, classes))
 
-    def _file(self, path: Path, by_name: bool) -> Iterator[Sample]:
+    def _file(self, path: Path, by_name: bool, classes: set[Path]) -> Iterator[Sample]:
         if path.is_dir() or _is_picture(path):
             labels = names.labels_beside(path) if self.labelled else None
             if by_name:  # in a/1.png, the folder has the name
-                in_class = len(path.parent.name) == 1 and path.stem[-1:].isdigit()
+                in_class = path.parent in classes
                 labels = [names.label_in_name(path.parent if in_class else path)]
             elif self.labelled and labels is None:
                 raise CrfocrError(f"{path}: has no {names.sidecar(path).name} beside it")
@@ -151,13 +161,16 @@ class _Reader:
                 yield sample
         elif path.name.endswith("_words.txt") and any(path.parent.glob(_course_glob(path))):
             yield from self._files(sorted(path.parent.glob(_course_glob(path)), key=names.natural))
-        elif entries := read_label_table(path):
+        elif path.suffix.lower() in _TABLE_SUFFIXES and (entries := read_label_table(path)):
             for line, picture, text in entries:
                 labels = None if text is None else [text]
                 for sample in _guarded(str(picture), _pictures(picture, labels)):
                     yield replace(sample, error=sample.error and f"{path}:{line}: {sample.error}")
         else:
-            raise CrfocrError(f"{path}: not a picture, an array, a label table or a glyph table")
+            raise CrfocrError(
+                f"{path}: not a picture (such as PNG, JPEG or TIFF), an array, a glyph table, "
+                "or a CSV or TSV table that names picture files with their endings"
+            )
 
 
 def _pictures(path: Path, labels: list[str] | None) -> Iterator[Sample]:
@@ -193,11 +206,6 @@ def _is_picture(path: Path) -> bool:
 
 def _is_labels(path: Path) -> bool:
     return path.name.endswith((".gt.txt", "_words.txt"))
-
-
-def _is_glyphs(path: Path) -> bool:
-    """In a folder of glyph tables, all but the notes: a broken table must be reported."""
-    return not path.stem.lower().startswith(("readme", "licen", "notes"))
 
 
 def _course_glob(words: Path) -> str:

@@ -1,5 +1,6 @@
 """The textbook features: a weight for each label or pair of labels, times part of the input."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -99,6 +100,8 @@ class PixelPair(Indicator):
 
 def _products(pixels: Tensor, weight: Tensor) -> Tensor:
     """A matrix product, put as a 1x1 convolution: torch's CPU kernel for that is the faster."""
+    if not pixels.is_cpu:  # on a GPU, convolutions round to fewer bits
+        return torch.tensordot(pixels, weight.flatten(-2), ([1], [-1]))  # type: ignore[no-any-return]
     picture = pixels[None, :, None].permute(0, 3, 1, 2)
     products = functional.conv2d(picture, weight.view(-1, pixels.shape[1], 1, 1))
     return products.permute(0, 2, 3, 1).reshape(-1, *weight.shape[:-2])

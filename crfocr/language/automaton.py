@@ -34,7 +34,7 @@ class Automaton:
     """(states,): the weight of ending there."""
     fallback: Tensor
     backoff: Tensor
-    _can_end: list[Tensor] = field(default_factory=list, init=False, repr=False)
+    _can_end: dict[bool, list[Tensor]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def acceptor(
@@ -104,18 +104,17 @@ class Automaton:
             totals[: len(step)] += weights[row, step]
         return torch.empty_like(totals).put_(packing.order, totals + self.final[states])
 
-    def can_end(self, most: int) -> Tensor | None:
-        """(most + 1, states): whether exactly that many more labels can reach an end.
+    def can_end(self, most: int, exactly: bool) -> Tensor | None:
+        """(most + 1, states): whether so many more labels, or at most so many, can reach an end.
 
         None if every string is allowed. Rows stop early where all later ones repeat the last.
         """
         if self.backoff[0] > -math.inf:
             return None
-        rows = self._can_end
-        rows += [] if rows else [self.final > -math.inf]
+        rows = self._can_end.setdefault(exactly, [self.final > -math.inf])
         while len(rows) <= most and not (len(rows) > 1 and torch.equal(rows[-1], rows[-2])):
             reached = self._sources[rows[-1][self.target]]
-            rows.append(torch.zeros_like(rows[0]).index_fill_(0, reached, True))
+            rows.append((rows[-1] & (not exactly)).index_fill_(0, reached, True))
         return torch.stack(rows[: most + 1])
 
     @cached_property

@@ -13,6 +13,8 @@ from crfocr.language.automaton import Automaton
 
 Weighted = Sequence[tuple[Automaton, float]]
 
+RETURNED = 24
+"""How many strings come back if `top` is fewer: their differences tell how sure each letter is."""
 _CANDIDATES_AT_ONCE = 1 << 19
 _HASH = 0x5851F42D4C957F2D  # odd, so that multiplying by it loses nothing
 _CROWDED_FROM = 6  # steps; fewer leave too few variants to crowd a beam
@@ -21,9 +23,9 @@ _IMPOSSIBLE = -math.inf
 
 class Hypotheses(NamedTuple):
     labels: Tensor
-    """(sequences, width, length): distinct strings, best first, filled up with -1."""
+    """(sequences, strings, length): distinct strings, best first, filled up with -1."""
     scores: Tensor
-    """(sequences, width): -inf where there are no more strings."""
+    """(sequences, strings): -inf where there are no more strings."""
     log_z: Tensor
     """(sequences,): log of the summed exp(score) of all strings, the pruned ones estimated."""
 
@@ -41,13 +43,14 @@ def search(tables: Tables, automata: Weighted, width: int, top: int = 1) -> Hypo
     sources = packing.source.split(packing.sizes)
     lengths = torch.from_numpy(packing.lengths).to(packing.device)[packing.order]
     at_once = max(_CANDIDATES_AT_ONCE // (width * max(count, width // 4)), 1)
+    can_end = [automaton.can_end(len(packing.sizes), tables.cut) for automaton, _ in automata]
     parts = []
     for begin in range(0, len(lengths), at_once):
         group = slice(begin, begin + at_once)
-        beam = _Beam(tables, automata, lengths[group], width, max(top, width // 8))
+        beam = _Beam(tables, automata, can_end, lengths[group], width, max(top, width // 8))
         for step in range(int(lengths[begin])):
             beam.advance(steps[step][group], sources[step][group], step)
-        parts.append(beam.finish(len(packing.sizes)))
+        parts.append(beam.finish(len(packing.sizes), max(top, RETURNED)))
     restore = packing.order.argsort()
     labels, scores, log_z = (torch.cat(column)[restore] for column in zip(*parts, strict=True))
     offsets = packing.total(peaks[:, 0])
@@ -58,7 +61,13 @@ class _Beam:
     """The best prefixes of some sequences, longest first. Tensors are (sequences, width)."""
 
     def __init__(
-        self, tables: Tables, automata: Weighted, lengths: Tensor, width: int, per_future: int
+        self,
+        tables: Tables,
+        automata: Weighted,
+        can_end: list[Tensor | None],
+        lengths: Tensor,
+        width: int,
+        per_future: int,
     ) -> None:
         self.tables, self.automata, self.lengths = tables, automata, lengths
         self.width, self.per_future = width, per_future
@@ -74,9 +83,7 @@ class _Beam:
         self.offset = lengths.new_zeros(len(lengths), dtype=torch.float64)
         self.pruned = torch.zeros_like(self.offset)  # -log of the share of mass still in the beam
         self.history: list[tuple[Tensor, Tensor]] = []
-        self.can_end = [automaton.can_end(int(lengths[0])) for automaton, _ in automata]
-        if not tables.cut:  # a column need not hold a letter, so fewer letters will do
-            self.can_end = [x if x is None else x.cummax(0).values for x in self.can_end]
+        self.can_end = can_end
 
     def advance(self, emissions: Tensor, source: Tensor, step: int) -> None:
         """Take in the next position of the first `len(emissions)` sequences."""
@@ -166,11 +173,12 @@ class _Beam:
         surplus = ordered[:, self.per_future :] == ordered[:, : -self.per_future]
         return crowded.scatter_(1, order[:, self.per_future :], surplus)
 
-    def finish(self, length: int) -> Hypotheses:
+    def finish(self, length: int, count: int) -> Hypotheses:
         scores = self.in_letter.logaddexp(self.in_blank).double() + self.offset[:, None]
         for (automaton, weight), state in zip(self.automata, self.states, strict=True):
             scores += weight * automaton.final[state]
         scores, slot = scores.sort(dim=1, descending=True, stable=True)
+        log_z, scores, slot = scores.logsumexp(1) + self.pruned, scores[:, :count], slot[:, :count]
         labels = slot.new_full((*slot.shape, length), -1)
         for step, (origin, label) in reversed(list(enumerate(self.history))):
             here = slot[: len(origin)].clamp(max=origin.shape[1] - 1)
@@ -178,4 +186,4 @@ class _Beam:
             slot[: len(origin)] = origin.gather(1, here)
         if not self.tables.cut:
             labels = labels.gather(2, (labels < 0).byte().argsort(dim=2, stable=True))
-        return Hypotheses(labels, scores, scores.logsumexp(1) + self.pruned)
+        return Hypotheses(labels, scores, log_z)

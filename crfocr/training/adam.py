@@ -54,8 +54,12 @@ class Adam:
             pair for pair in zip(averages, latest, strict=True) if pair[0].is_floating_point()
         ]
 
+        norms = [x for x in objective.model.modules() if isinstance(x, nn.BatchNorm2d)]
+
         total, batches = 0.0, self._batches(random)
         for done, samples in enumerate(batches, 1):
+            for norm in norms:  # so that short runs do not keep the statistics' arbitrary start
+                norm.momentum = max(1 / (self.steps + 1), 0.1)
             # Half the time a network must read alone, or it would lean on the training words.
             linked = not self.networks or random.random() < 0.5
             losses = self._losses(list(team.share(samples)), linked)

@@ -1,9 +1,11 @@
 """Reads, checks and splits the training data, and settles what depends on it."""
 
 import itertools
+import logging
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +16,10 @@ from crfocr.data import Preprocess, Sample, read_labelled
 from crfocr.data.preprocess import typical_fill
 from crfocr.data.splits import hold_out, with_folds
 from crfocr.errors import CrfocrError
+from crfocr.files import read_text
 from crfocr.model import Architecture
+
+log = logging.getLogger("crfocr")
 
 
 @dataclass
@@ -29,8 +34,8 @@ class Dataset:
     texts: list[str]
     """The labels of `train`, as written."""
 
-    def fingerprint(self) -> int:
-        checksum = 0
+    def fingerprint(self, context: Path | str) -> int:
+        checksum = zlib.crc32(read_text(context).encode()) if isinstance(context, Path) else 0
         for sample in self.train + self.validation:
             checksum = zlib.crc32(sample.pixels.tobytes() + str(sample.text).encode(), checksum)
         return checksum
@@ -45,16 +50,20 @@ def load_dataset(config: Config, base: Architecture | None) -> Dataset:
     del peek
     preprocess = preprocess.model_copy(update={"cells": data.cells or preprocess.cells})
 
-    kept, texts, test = [], [], []
+    kept, texts, test, blanks = [], [], [], 0
     for sample in samples:
         if not data.test and sample.fold in data.test_folds:
             test.append(sample)
         elif len((example := _example(sample, preprocess)).pixels):
             kept.append(example)
             texts.append(sample.text or "")
+        else:
+            blanks += 1
+    if blanks:
+        log.info("%d empty fields need no training: they are read as blank.", blanks)
     if data.test:  # a fault in it should show now, not after training
-        for _ in read_labelled(data.test, cut=preprocess.cut):
-            pass
+        for sample in read_labelled(data.test, cut=preprocess.cut):
+            preprocess(sample)
     elif data.test_folds and not test:
         raise CrfocrError(f"{data.train}: no sample is in data.test_folds {data.test_folds}")
     if len(set(texts)) < 2:

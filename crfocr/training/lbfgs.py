@@ -11,6 +11,7 @@ from torch import Tensor
 
 from crfocr.training.objective import Objective, in_batches, labelled
 from crfocr.training.preconditioner import Preconditioner
+from crfocr.training.team import Team
 
 _MEMORY = 30
 _MEMORY_VALUES = 1 << 26  # a large model remembers fewer steps
@@ -24,8 +25,10 @@ class Descent:
         function: Callable[[Tensor], tuple[float, Tensor]],
         point: Tensor,
         precondition: Callable[[Tensor], Tensor],
+        team: Team,
     ) -> None:
         self.function, self.point, self.precondition = function, point, precondition
+        self.team = team
         self.value, self.gradient = function(point)
         self.moves = self.changes = point.new_zeros(0, len(point))
         self.memory = min(max(_MEMORY_VALUES // len(point), 3), _MEMORY)
@@ -33,7 +36,9 @@ class Descent:
     def step(self) -> float:
         """Move downhill, and give the share of the value that this gained."""
         direction = self._direction()
-        slope, size = float(direction @ self.gradient), 1.0
+        # Machines round differently, yet all must try the same points.
+        direction, slope = self.team.follow((direction, float(direction @ self.gradient)))
+        direction, size = direction.to(self.point.device), 1.0
         for _ in range(20 if slope < 0 else 0):
             point = self.point + size * direction
             value, gradient = self.function(point)
@@ -78,7 +83,7 @@ class Lbfgs:
         self.sizes = [weights.numel() for weights in objective.parameters]
         self._precondition = Preconditioner(objective, self.batches)
         point = torch.cat([weights.detach().flatten() for weights in objective.parameters])
-        self.descent = Descent(self._evaluate, point, self._precondition)
+        self.descent = Descent(self._evaluate, point, self._precondition, objective.team)
 
     def epoch(self, number: int, report: Callable[[float], None]) -> float:
         self.converged = self.descent.step() <= self.tolerance
@@ -90,7 +95,9 @@ class Lbfgs:
         return {**vectors, "converged": torch.tensor(self.converged)}
 
     def restore(self, state: dict[str, Tensor]) -> None:
-        self.descent = descent = Descent(self._evaluate, state["point"], self._precondition)
+        self.descent = descent = Descent(
+            self._evaluate, state["point"], self._precondition, self.objective.team
+        )
         descent.moves, descent.changes = state["moves"], state["changes"]
         self.converged = bool(state["converged"])
 

@@ -98,7 +98,7 @@ class Loop:
             raise FloatingPointError
         validation = self._accuracy(self.dataset.validation)
         # An iteration of L-BFGS takes hardly longer than this, so it is not done after each.
-        watch = isinstance(self.optimizer, Adam) or number % 4 == 1
+        watch = isinstance(self.optimizer, Adam) or number % 6 == 1
         train = self._accuracy(self.watched if watch else [])
         record = Epoch(
             epoch=number,

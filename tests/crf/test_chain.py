@@ -146,6 +146,14 @@ def test_a_sequence_without_a_path_leaves_the_others_alone(link):
     assert chain.marginals().sum((1, 2)).tolist() == pytest.approx([0, 3])
 
 
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_one_position_has_no_transitions(scale):
+    emissions = torch.randn(2, 1, 3, dtype=torch.float64, requires_grad=True)
+    start = torch.randn(3) * scale
+    chain = Chain(emissions, torch.zeros(2, 0, 3, 3), start=start)
+    assert torch.allclose(chain.marginals(), (emissions + start).softmax(2))
+
+
 def test_padding_is_never_read():
     emissions, transitions, _, _ = tables(2, 3, 2, (2, 2))
     clean = Chain(emissions, transitions, [3, 1]).log_prob(torch.zeros(2, 3, dtype=torch.long))

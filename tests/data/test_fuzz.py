@@ -56,7 +56,7 @@ def test_readers(name, words, linear_run):
         "t.data": table,
         "t.gz": gzip.compress(table, mtime=0),
         "u.txt": b"ab\n" + (b"1 0 " * 160 + b"1\n") * 2,
-        "t.csv": b'image,text\na.png,ab\n"a.png","a,b"\n',
+        "t.csv": b'image,text\na.png,ab\n"./a.png","a,b"\n',
         "a.npy": saved(lambda file: np.save(file, words[0].pixels[:1])),
         "p.png": saved(lambda file: printed("ab").save(file, "png")),
         "p.tif": saved(lambda file: printed("ab", 10).save(file, "tiff")),

@@ -44,8 +44,11 @@ def test_a_table_as_people_save_it(delimiter, above, form):
         (b"a.png,1\na.png\n", "t.csv:2: 1 fields where 2 belong"),
         (b"a.png,1\nb.png,2\n", "t.csv:2: b.png: No such file"),
         (b"a.pgn,1\na.png,2\n", "t.csv:1: the row names no picture"),
+        (b"image,text\n1,AB\na.png,2\n", "t.csv:2: the row names no picture"),
+        (b"a.png,1\na.png,2\n", "t.csv:2: a.png has another label above"),
         (b"a.png,1,x\n", "t.csv:1: 3 columns"),
-        (b'a.png,"1\na.png,2\n', "t.csv:1: the label spans lines"),
+        (b'a.png,"1\na.png,2\n', "t.csv:1: a quote is left open"),
+        (b'a.png\t"hi" x\n', "t.csv:1: a quote is left open or misplaced"),
         (b"a.png,1\na.png,caf\xe9\n", "t.csv:2: not UTF-8"),
         (b"a.png\n", "a.png: has no label"),
     ],
@@ -69,9 +72,22 @@ def test_labels_beside_pictures_in_natural_order_without_litter():
         labels("set")
 
 
+@pytest.mark.parametrize("table", ["label,image\na,a/1.png", "a,text\na/1.png,a"])
+def test_a_cell_that_also_names_a_folder(table):
+    pictures("a/1.png")
+    Path("t.csv").write_text(table)
+    assert labels("t.csv") == [("1.png", "a")]
+
+
 def test_labels_in_names():
     pictures("set/007.png", "set/a.1.png", "set/cat (2).png", "set/cat_3.png", "set/z/1.png")
     assert [text for _, text in labels("set")] == ["007", "a", "cat", "cat", "z"]
+    pictures("other/1.png")
+    Path("other/labels.json").write_text("{}")
+    with pytest.raises(CrfocrError, match="if it holds the labels"):
+        labels("other")
+    pictures("2/AB12.png", "2/CD.png")
+    assert [text for _, text in labels("2")] == ["AB12", "CD"]
     pictures("set/12.50.png")
     with pytest.raises(CrfocrError, match=r"is the label '12.50' or '12'"):
         labels("set")

@@ -75,8 +75,11 @@ def test_empty_fields_are_blank(run, case):
     Image.new("RGB", (200, 60), "white").save("white.png")
     for name, boxes in (("frame.png", 1), ("boxes.png", 5)):
         examples.scan(np.zeros((1, 16, 8), np.uint8), np.random.default_rng(0), boxes).save(name)
+    for name, mark in (("speck.png", (90, 30, 92, 32)), ("rule.png", (5, 50, 195, 51))):
+        ImageDraw.Draw(page := Image.new("L", (200, 60), 255)).rectangle(mark, 0)
+        page.save(name)
     out = run("predict", ".", "--checkpoint", case[0], "--format", "jsonl").out
-    assert [(record["status"], record["text"]) for record in records(out)] == [("blank", "")] * 4
+    assert [(record["status"], record["text"]) for record in records(out)] == [("blank", "")] * 6
 
 
 def test_a_bad_file_fails_alone(run, case):
@@ -125,6 +128,23 @@ def test_box_lines_go_but_strokes_stay(angle):
         [40, 80, 160], abs=2
     )
     assert prepared.spaces == (2,)
+
+
+@pytest.mark.parametrize("form", ["apart 1 4", "apart 3 10", "apart 6 24", "underline", "edge"])
+def test_printed_lines_are_not_letters(english_run, words, form):
+    kind, *sizes = form.split()
+    line, gap = map(int, sizes or (0, 0))
+    page = Image.new("L", (40 + 11 * (56 + gap), 140), 215)
+    draw = ImageDraw.Draw(page)
+    for index in range(11):
+        left = 20 + index * (56 + gap)
+        draw.rectangle((left, 26, left + 55, 113), outline=50 if line else None, width=line)
+        for glyph in words[0].pixels[index : index + 1]:
+            page.paste(30, (left + 12, 38), Image.fromarray(glyph.repeat(4, 0).repeat(4, 1)))
+    if not line:
+        draw.rectangle((0, 0, 5, 140) if kind == "edge" else (10, 108, page.width - 10, 110), 40)
+    page.save("field.jpg")
+    assert english_run.recognizer.read("field.jpg")[0].text == words[0].text
 
 
 def test_strips_and_folders_of_letters(english_run, words):

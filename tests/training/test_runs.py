@@ -66,6 +66,18 @@ def test_nothing_is_overwritten_or_ignored(run, small_table):
     assert Path("runs/textbook-2/model.safetensors").read_bytes() == model
 
 
+def test_resuming_keeps_what_was_left_open_and_checks_the_context(small_table):
+    Path("words.txt").write_text("one two")
+    bare = {"data": {"train": small_table}, "context": {"source": "words.txt"}}
+    crfocr.train({**config(small_table, "lbfgs", 4, l2=50), **bare}, "straight")
+    crfocr.train({**config(small_table, "lbfgs", 2, l2=50), **bare}, "resumed")
+    crfocr.train({**bare, "training": {"epochs": 4}}, "resumed", resume=True)
+    assert same_model("straight", "resumed")
+    Path("words.txt").write_text("three")
+    with pytest.raises(CrfocrError, match="has changed"):
+        crfocr.train(bare, "resumed", resume=True)
+
+
 def test_ctrl_c_keeps_the_best_model_so_far(small_table):
     def interrupt(progress):
         if progress.done > 2:
