@@ -27,10 +27,10 @@ def english_lexicon():
 
 
 def lost(recognizer, samples):
-    """How many best strings the usual beam loses, beside one of 1,024."""
+    """How many best strings the usual beam loses, beside one of 512."""
     usual, wide = (
         [x.text for x in recognizer.stream(samples, Request(letters=False, beam=beam))]
-        for beam in (None, 1024)
+        for beam in (None, 512)
     )
     return sum(a != b for a, b in zip(usual, wide, strict=True))
 
@@ -81,7 +81,7 @@ def speed(folder, lexicon):
         began = time.perf_counter()
         bound = free.constrain(entries)
         built = time.perf_counter() - began
-        automata = [*free.checkpoint.automata(), (bound.constraint, 1.0)]
+        automata = [*free.checkpoint.automata(), (bound.constraint.automaton, 1.0)]
         times = race(
             lambda automata=automata: search(tables, automata, 64),
             lambda bound=bound: bound.read(samples, letters=False),

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,13 +23,21 @@ INVALID_WEIGHT = 0.05
 
 Were it 0, the nearest valid string would be certain even when the picture shows something else.
 """
+NGRAM_UNDER_LEXICON = 0.25
+"""How much of its weight the n-gram keeps among the entries of a lexicon."""
+
+
+class Constraint(NamedTuple):
+    automaton: Automaton
+    entries: int
+    """How many strings it lists, if it is a lexicon; else 0."""
 
 
 @dataclass
 class Decoder:
     alphabet: Alphabet
     context: Weighted
-    constraint: Automaton | None
+    constraint: Constraint | None
     top: int
     letters: bool
     beam: int | None = None
@@ -87,12 +96,9 @@ class Decoder:
                 self._exact_letters(tables, torch.from_numpy(labels).to(log_z.device), readings)
             return
 
-        automata = [*self.context, (self.constraint, 1.0)]
-        valid = search(tables, automata, max(width, self.beam or 64), self.top)
-        log_z = log_z.maximum(valid.log_z)
-        total = torch.logaddexp(
-            valid.log_z + math.log1p(-INVALID_WEIGHT), log_z + math.log(INVALID_WEIGHT)
-        )
+        valid = self._valid(tables, self.constraint, max(width, self.beam or 64))
+        log_invalid = log_z + (1 - self._valid_share(free, valid, log_z)).clamp(min=0).log()
+        total = torch.logaddexp(valid.log_z, log_invalid + math.log(INVALID_WEIGHT))
         shares = (INVALID_WEIGHT * (log_z - total).exp()).tolist()
         for reading, guesses, others, share in zip(
             readings, self._guesses(valid, total), self._guesses(free, log_z), shares, strict=True
@@ -101,6 +107,26 @@ class Decoder:
             known = {guess.text for guess in guesses}
             invalid = [Guess(text, p * share) for text, p in others if text not in known]
             self._answer(reading, guesses, guesses + invalid)
+
+    def _valid(self, tables: Tables, constraint: Constraint, width: int) -> Hypotheses:
+        """An n-gram mostly guesses which strings exist. A lexicon knows, so takes over."""
+        context, offset = list(self.context), 0.0
+        for index, (automaton, weight) in enumerate(context):
+            if constraint.entries and weight > 0:
+                context[index] = automaton, weight * NGRAM_UNDER_LEXICON
+                offset -= weight * (1 - NGRAM_UNDER_LEXICON) * math.log(constraint.entries)
+        found = search(tables, [*context, (constraint.automaton, 1.0)], width, self.top)
+        return Hypotheses(found.labels, found.scores + offset, found.log_z + offset)
+
+    def _valid_share(self, free: Hypotheses, valid: Hypotheses, log_z: Tensor) -> Tensor:
+        """How much of the free probability lies on valid strings."""
+        if not (self.context and self.constraint and self.constraint.entries):
+            return (valid.log_z - log_z).exp()
+        # The two searches scored differently, so look for the strings that both found.
+        listed = torch.zeros_like(free.scores, dtype=torch.bool)
+        for labels, score in zip(valid.labels.unbind(1), valid.scores.unbind(1), strict=True):
+            listed |= (free.labels == labels[:, None]).all(2) & score.isfinite()[:, None]
+        return ((free.scores - log_z[:, None]).exp() * listed).sum(1)
 
     def _guesses(self, found: Hypotheses, log_z: Tensor) -> list[list[Guess]]:
         count = None if self.letters else self.top

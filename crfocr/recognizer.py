@@ -14,11 +14,11 @@ from crfocr import limits
 from crfocr.checkpoint import Checkpoint
 from crfocr.data import Input, Prepared, Sample, read_samples
 from crfocr.data.sources import SINGLE_INPUTS
-from crfocr.decoding import Decoder, locate
+from crfocr.decoding import Constraint, Decoder, locate
 from crfocr.errors import CrfocrError, UsageError
 from crfocr.features import Batch
 from crfocr.files import read_text
-from crfocr.language import Automaton, lexicon_automaton, pattern_automaton
+from crfocr.language import lexicon_automaton, pattern_automaton
 from crfocr.model import choose_device
 from crfocr.reading import Guess, Letter, Reading
 
@@ -49,7 +49,7 @@ class Request:
 @dataclass(frozen=True)
 class Recognizer:
     checkpoint: Checkpoint
-    constraint: Automaton | None = None
+    constraint: Constraint | None = None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str = "auto") -> Self:
@@ -71,9 +71,11 @@ class Recognizer:
         if lexicon is not None:
             constraint = lexicon_automaton(lexicon, model.alphabet, within=constraint)
         assert constraint
-        if not constraint.final.isfinite().any():
+        if not (ends := int(constraint.final.isfinite().sum())):
             log.warning("No valid string can be spelt with %r.", model.alphabet.letters[:80])
-        return replace(self, constraint=constraint.to(model.device))
+        return replace(
+            self, constraint=Constraint(constraint.to(model.device), 0 if lexicon is None else ends)
+        )
 
     def read(
         self,

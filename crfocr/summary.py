@@ -63,7 +63,7 @@ def letter_table(figures: dict[str, Any], across: int = 6, most: int = 96) -> Ta
 
 def confusion_table(figures: dict[str, Any], across: int = 5) -> Table:
     cells = [
-        f"{visible(row['truth'])} → {visible(row['read'])} {row['count']:3,}"
+        f"{visible(row['truth'])} → {visible(row['read'])} {row['count']:4,}"
         for row in figures["confusions"][: 2 * across]
     ]
     cells += [""] * (-len(cells) % across)

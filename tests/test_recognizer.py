@@ -61,6 +61,16 @@ def test_a_lexicon_and_a_pattern_act_together(english_run, words):
     assert [guess.text for guess in reading.alternatives] == ["ommending", "xxxxxxxxx"]
 
 
+def test_a_lexicon_outweighs_the_ngram(english_run, words):
+    """`kiing` looks less like English than `kling` does, but both are listed."""
+    samples = [word for word in words if word.text == "kiing" and word.fold == 0]
+    free, listed = (
+        sum(x.text == "kiing" for x in english_run.recognizer.read(samples, **constraint))
+        for constraint in ({"pattern": "k[il]ing"}, {"lexicon": ["kiing", "kling"]})
+    )
+    assert listed > free
+
+
 def test_a_second_constraint_does_not_replace_the_first(linear_run, words):
     with pytest.raises(CrfocrError, match="constrained already"):
         linear_run.recognizer.constrain(["abc"]).read(words[0], pattern="a+")
