@@ -1,5 +1,6 @@
 """The linear model against python-crfsuite: training, tagging, start-up and scale."""
 
+import gc
 import gzip
 import json
 import sys
@@ -52,6 +53,7 @@ def main(folder):
     tagger.open(str(peer_model))
     lists = [items for items, _, _ in crfsuite_script.words(LETTERS)]
     built = [pycrfsuite.ItemSequence(items) for items in lists]
+    gc.freeze()  # or whoever allocates would pay for collecting among the peer's inputs
     ours, from_lists, from_built = race(
         lambda: recognizer.read(samples, letters=False),
         lambda: [tagger.tag(items) for items in lists],

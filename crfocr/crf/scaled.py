@@ -21,38 +21,56 @@ def evaluate(lattice: Lattice, labels: Tensor | None) -> Tensor:
     row is shifted to peak at 0. So the transitions tell beforehand which type is exact.
     """
     tables = lattice[:4]
-    with torch.no_grad():
+    with torch.inference_mode():  # less bookkeeping for each of many small operations
         links = torch.cat([table.flatten() for table in tables[1:] if table is not None])
-        drift = (float(links.abs_().max()) if len(links) else 0) + math.log(
-            lattice.emissions.shape[1] + 1
-        )
-    for dtype in (lattice.emissions.dtype, torch.float64):
-        if 4 * drift <= _RANGES.get(dtype, 0):
-            period = int(_RANGES[dtype] / drift) - 3
-            result: Tensor = _ForwardBackward.apply(*tables, (lattice, labels, dtype, period))  # type: ignore[no-untyped-call]
-            return result
-    return logspace.evaluate(lattice, labels)
+        largest = float(links.abs_().max()) if links.numel() else 0
+        drift = largest + math.log(lattice.emissions.shape[1] + 1)
+        types = (lattice.emissions.dtype, torch.float64)
+        dtype = next((x for x in types if 4 * drift <= _RANGES.get(x, 0)), None)
+        recursion = dtype and _Recursion(lattice, labels, dtype, int(_RANGES[dtype] / drift) - 3)
+    if not recursion:
+        return logspace.evaluate(lattice, labels)
+    result: Tensor = _Differentiable.apply(recursion, *tables)  # type: ignore[no-untyped-call]
+    return result
 
 
-class _ForwardBackward(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, *inputs: Any) -> Tensor:
-        lattice, labels, dtype, period = inputs[4]
-        packing, sizes, picks = lattice.packing, lattice.packing.sizes, lattice.picks()
+class _Recursion:
+    """Runs forward at once, and backward on request."""
+
+    def __init__(
+        self, lattice: Lattice, labels: Tensor | None, dtype: torch.dtype, period: int
+    ) -> None:
+        self.lattice, self.labels, packing = lattice, labels, lattice.packing
         rows, totals = lattice.packed_emissions()
-        rows, totals = lattice.add_ends(rows).to(dtype), totals.double()
-        if labels is not None:
-            ctx.pairs = lattice.pairs(labels)
-            totals = lattice.path_scores(rows, labels, ctx.pairs).neg_()
-        factors = rows.mul_(math.log2(math.e)).exp2_()  # several times as fast as exp on a CPU
-        matrices = lattice.transitions.to(dtype).exp()
+        rows = lattice.add_ends(rows).to(dtype)
+        if labels is None:
+            totals = totals.double()
+        else:
+            self.pairs = lattice.pairs(labels)
+            totals = lattice.path_scores(rows, labels, self.pairs).neg_()
+        self.factors = rows.mul_(math.log2(math.e)).exp2_()  # several times as fast as exp
+        self.matrices = lattice.transitions.to(dtype).exp()
+        self.inflow, self.alpha = torch.empty_like(rows), torch.empty_like(rows)
+        self.scales = torch.ones_like(totals, dtype=dtype)
+        self._forward(period)
 
-        # inflow[t] = alpha[t - 1] @ matrix;  alpha[t] = inflow[t] * factors[t]
-        # Every `period` steps, alpha[t] is divided by its sum, which `scales` keeps.
-        inflow, alpha = torch.empty_like(factors), torch.empty_like(factors)
-        scales = factors.new_ones(len(factors), 1)
-        tiny = torch.finfo(dtype).tiny
-        steps = zip(*(x.split_with_sizes(sizes) for x in (inflow, factors, alpha)), strict=True)
+        ends = self.alpha.index_select(0, packing.last).sum(1, keepdim=True)
+        ends.mul_(self.scales.index_select(0, packing.last))
+        if labels is not None:  # where no path is possible, log Z is -inf but p is not 0/0
+            ends.clamp_(min=torch.finfo(dtype).tiny)
+        logs = self.scales.index_copy_(0, packing.last, ends).log()
+        self.value = packing.total(totals.add_(logs).squeeze_(1))
+        if labels is not None:
+            self.value.neg_().clamp_(max=0)
+
+    def _forward(self, period: int) -> None:
+        """inflow[t] = alpha[t - 1] @ matrix;  alpha[t] = inflow[t] * factors[t] / scales[t]
+
+        Every `period` steps, the scale is what makes alpha[t] sum to 1. In between it is 1.
+        """
+        sizes, picks, matrices = self.lattice.packing.sizes, self.lattice.picks(), self.matrices
+        tables = (self.inflow, self.factors, self.alpha)
+        steps = zip(*(table.split_with_sizes(sizes) for table in tables), strict=True)
         into, factor, before = next(steps)
         torch.mul(into.fill_(1), factor, out=before)
         begin = running = sizes[0]
@@ -66,48 +84,15 @@ class _ForwardBackward(torch.autograd.Function):
                 torch.bmm(before.unsqueeze(1), matrices[picks[step - 1]], out=into.unsqueeze(1))
             before = torch.mul(into, factor, out=now)
             if step % period == 0:
-                scale = torch.sum(now, 1, keepdim=True, out=scales[begin : begin + running])
-                now.div_(scale.clamp_(min=tiny))
+                scale = torch.sum(now, 1, keepdim=True, out=self.scales[begin : begin + running])
+                now.div_(scale.clamp_(min=torch.finfo(now.dtype).tiny))
             begin += running
-        ends = alpha.index_select(0, packing.last).sum(1, keepdim=True)
-        divisors = ends.clamp(min=tiny)  # where no path is possible, log Z is -inf but p is not 0/0
-        logs = scales.log().index_add_(
-            0, packing.last, (ends if labels is None else divisors).log()
-        )
-        result: Tensor = packing.total(totals.add_(logs).squeeze_(1))
 
-        ctx.save_for_backward(*inputs[:4])
-        ctx.state = lattice, labels, factors, matrices, inflow, alpha, scales, divisors
-        if labels is not None:
-            result.neg_().clamp_(max=0)
-        return result.to(lattice.emissions.dtype)
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        lattice, labels, factors, matrices, inflow, alpha, scales, divisors = ctx.state
-        tables, wanted = ctx.saved_tensors, ctx.needs_input_grad
-        if torch.is_grad_enabled():  # the gradient is itself to be differentiated
-            value = logspace.evaluate(lattice, labels)
-            gradients = (
-                torch.autograd.grad(value, table, upstream, create_graph=True, allow_unused=True)[0]
-                if want
-                else None
-                for table, want in zip(tables, wanted, strict=False)
-            )
-            return *gradients, None
-        packing, sizes, picks = lattice.packing, lattice.packing.sizes, lattice.picks()
-        filled, last = packing.filled, packing.last
-
-        # outflow[t] = factors[t] / scales[t] * (outflow[t + 1] @ matrix.T), seeded with `upstream`
-        weights = upstream.index_select(0, packing.sequence).to(factors.dtype).unsqueeze_(1)
-        seeds = weights[:filled].div(divisors)
-        seeds = seeds if labels is None else seeds.neg_()
-        outflow = factors * scales.reciprocal().index_copy_(
-            0, last, seeds.div_(scales.index_select(0, last))
-        )
-        steps, transposed = outflow.split_with_sizes(sizes), matrices.mT
-        of_pairs = torch.zeros_like(matrices) if wanted[1] and picks else None
-        alphas = alpha.split_with_sizes(sizes) if picks else ()
+    def _backward(self, outflow: Tensor, of_pairs: Tensor | None) -> None:
+        """outflow[t] = factors[t] / scales[t] * (outflow[t + 1] @ matrix.T), in place."""
+        sizes, picks = self.lattice.packing.sizes, self.lattice.picks()
+        steps, transposed = outflow.split_with_sizes(sizes), self.matrices.mT
+        alphas = self.alpha.split_with_sizes(sizes) if picks else ()
         for step in range(len(sizes) - 1, 0, -1):
             now, before = steps[step], steps[step - 1]
             if sizes[step] < sizes[step - 1]:
@@ -120,17 +105,48 @@ class _ForwardBackward(torch.autograd.Function):
                 outer = alphas[step - 1][: sizes[step], :, None] * now.unsqueeze(1)
                 of_pairs.index_add_(0, picks[step - 1], outer)
 
-        # The gradient of log Z is the expected counts; that of log p, observed less expected.
+    def gradients(self, upstream: Tensor, wanted: tuple[bool, ...]) -> list[Tensor | None]:
+        """Those of log Z are the expected counts; those of log p, observed less expected."""
+        packing, labels, filled = self.lattice.packing, self.labels, self.lattice.packing.filled
+        weights = upstream.index_select(0, packing.sequence).to(self.alpha.dtype).unsqueeze_(1)
+        seeds = weights[:filled] if labels is None else -weights[:filled]
+        shares = torch.ones_like(weights).index_copy_(0, packing.last, seeds)
+        outflow = self.factors * shares.div_(self.scales.clamp(min=torch.finfo(seeds.dtype).tiny))
+        stacked = wanted[1] and self.lattice.matrix is not None
+        of_pairs = torch.zeros_like(self.matrices) if stacked else None
+        with torch.inference_mode():
+            self._backward(outflow, of_pairs)
         if wanted[1]:
             if of_pairs is None:
-                of_pairs = alpha.index_select(0, packing.previous).t().mm(outflow[filled:])
-            of_pairs = (of_pairs * matrices).contiguous()
+                of_pairs = self.alpha.index_select(0, packing.previous).t().mm(outflow[filled:])
+            of_pairs.mul_(self.matrices)
             if labels is not None:
-                of_pairs.put_(ctx.pairs, weights[filled:], accumulate=True)
-        of_rows = outflow.mul_(inflow)
+                of_pairs.put_(self.pairs, weights[filled:], accumulate=True)
+        of_rows = outflow.mul_(self.inflow)
         if labels is not None:
             of_rows.scatter_add_(1, labels.unsqueeze(1), weights)
-        of_emissions = packing.unpack(of_rows, tables[0].shape[0]) if wanted[0] else None
-        of_start = of_rows[:filled].sum(0) if wanted[2] else None
-        of_stop = of_rows.index_select(0, last).sum(0) if wanted[3] else None
-        return of_emissions, of_pairs, of_start, of_stop, None
+        return [
+            packing.unpack(of_rows, self.lattice.emissions.shape[0]) if wanted[0] else None,
+            of_pairs,
+            of_rows[:filled].sum(0) if wanted[2] else None,
+            of_rows.index_select(0, packing.last).sum(0) if wanted[3] else None,
+        ]
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, recursion: _Recursion, *tables: Tensor | None) -> Tensor:
+        ctx.recursion = recursion
+        ctx.save_for_backward(*tables)
+        return recursion.value.to(recursion.lattice.emissions.dtype, copy=True)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        recursion, tables, wanted = ctx.recursion, ctx.saved_tensors, ctx.needs_input_grad[1:]
+        if not torch.is_grad_enabled():
+            return None, *recursion.gradients(upstream, wanted)
+        # The gradient is itself to be differentiated, which only autograd's own can be.
+        value = logspace.evaluate(recursion.lattice, recursion.labels)
+        inputs = [table for table, want in zip(tables, wanted, strict=True) if want]
+        found = iter(torch.autograd.grad(value, inputs, upstream, None, True, allow_unused=True))
+        return None, *(next(found) if want else None for want in wanted)

@@ -3,7 +3,7 @@
 A frame is what the chain sees at one position: a glyph or, uncut, a few columns of pixels.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
@@ -22,7 +22,8 @@ _MARGIN = 6  # blank pixels at least, on each side of a line
 WIDTH_STEP = 16  # lines come in few widths, so that a network can take many at once
 
 
-class Prepared(NamedTuple):
+@dataclass(slots=True)
+class Prepared:
     frames: Ink
     """(positions, height, width)"""
     boxes: list[Box] | None = None

@@ -29,7 +29,7 @@ class Batch:
     def of(cls, strings: Sequence[NDArray[np.uint8]], device: torch.device) -> Self:
         frames = torch.from_numpy(np.concatenate(strings)).to(device)
         lengths = np.fromiter(map(len, strings), np.int64, len(strings))
-        return cls(frames.float().div_(255), Packing(lengths, device))
+        return cls(frames.float().mul_(1 / 255), Packing(lengths, device))
 
     @cached_property
     def positions(self) -> Tensor:
