@@ -62,13 +62,12 @@ def test_a_lexicon_and_a_pattern_act_together(english_run, words):
 
 
 def test_a_lexicon_outweighs_the_ngram(english_run, words):
-    """`kiing` looks less like English than `kling` does, but both are listed."""
-    samples = [word for word in words if word.text == "kiing" and word.fold == 0]
-    free, listed = (
-        sum(x.text == "kiing" for x in english_run.recognizer.read(samples, **constraint))
-        for constraint in ({"pattern": "k[il]ing"}, {"lexicon": ["kiing", "kling"]})
-    )
-    assert listed > free
+    """An entry that looks unlike English is held back less than the same string in a pattern."""
+    entries, odds = ["ommanding", "ommanqxnq"], []
+    for constraint in ({"pattern": "|".join(entries)}, {"lexicon": entries}):
+        (reading,) = english_run.recognizer.read(words[0], top=2, **constraint)
+        odds.append(reading.rivals[0].confidence / reading.confidence)
+    assert odds[1] > 1000 * odds[0] > 0
 
 
 def test_a_second_constraint_does_not_replace_the_first(linear_run, words):
