@@ -67,7 +67,7 @@ class TrainingConfig(Section):
     epochs: int | None = Field(default=None, ge=1)
     """Passes of Adam, or the most iterations of L-BFGS. By default suited to the data."""
     patience: int | None = Field(default=None, ge=1)
-    """Stop after this many epochs with no fewer validation errors. By default half of `epochs`."""
+    """Stop after so many epochs without fewer validation errors. Half of `epochs`, at least 10."""
     l2: float | None = Field(default=None, ge=0)
     """Adds this times the squared norm of all weights to the summed loss. 0 with `conv`, else 1."""
     tolerance: float = Field(default=1e-5, ge=0)

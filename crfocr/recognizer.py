@@ -102,20 +102,12 @@ class Recognizer:
 
     def batches(self, inputs: Input | Iterable[Input], request: Request) -> Iterator[list[Reading]]:
         """The readings in order, in the groups in which they become ready."""
-        for batch in self.checkpoint.model.batches(
-            self._prepare(inputs, request.cells), request.top
-        ):
+        pending = self._prepare(inputs, request.cells)
+        for batch in self.checkpoint.model.batches(pending, request.top):
             readable = [(reading, frames) for reading, frames in batch if frames]
             if readable:
                 self._decode(readable, request)
-            readings = [reading for reading, _ in batch]
-            for reading in readings if request.min_confidence else ():
-                if reading.confidence < request.min_confidence and reading.status in (
-                    "ok",
-                    "blank",
-                ):
-                    reading.status = "review"
-            yield readings
+            yield [reading for reading, _ in batch]
 
     def _prepare(
         self, inputs: Input | Iterable[Input], cells: int | None
@@ -124,9 +116,8 @@ class Recognizer:
         if cells and not preprocess.cut:
             raise UsageError("cells is for models that read cut letters; this one needs no cuts")
         for item in [inputs] if isinstance(inputs, SINGLE_INPUTS) else inputs:
-            for sample in (
-                (item,) if type(item) is Sample else read_samples(item, cut=preprocess.cut)
-            ):
+            samples = (item,) if type(item) is Sample else read_samples(item, cut=preprocess.cut)
+            for sample in samples:
                 try:
                     if sample.error:
                         raise CrfocrError(sample.error)
@@ -164,6 +155,8 @@ class Recognizer:
                 _insert_spaces(reading, item.spaces)
             elif not reading.text and reading.status == "ok":
                 reading.status = "blank"
+            if reading.confidence < request.min_confidence and reading.status != "no_match":
+                reading.status = "review"
 
 
 def _insert_spaces(reading: Reading, places: tuple[int, ...]) -> None:
