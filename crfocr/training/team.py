@@ -57,5 +57,8 @@ def joined(device: torch.device) -> Iterator[Team]:
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Team(device, dist.get_rank(), dist.get_world_size())
+        # A process that exits straight after an exchange can abort: gloo's thread is still
+        # handing its tensors back to Python.
+        dist.barrier()
     finally:
         dist.destroy_process_group()
