@@ -77,8 +77,8 @@ class _Reader:
             yield from self._folder(path)
         elif path.exists():
             yield from self._files([path])
-        elif matches := sorted(map(Path, glob.glob(str(path))), key=names.natural):
-            yield from self._files([match for match in matches if not _is_labels(match)])
+        elif matches := [x for x in map(Path, glob.glob(str(path))) if not _is_labels(x)]:
+            yield from self._files(sorted(matches, key=names.natural))
         else:
             raise CrfocrError(f"{path}: no such file or folder")
 

@@ -79,6 +79,12 @@ def test_a_cell_that_also_names_a_folder(table):
     assert labels("t.csv") == [("1.png", "a")]
 
 
+def test_a_glob_that_matches_only_labels():
+    Path("a.gt.txt").write_text("a")
+    with pytest.raises(CrfocrError, match="no such file"):
+        labels("*.txt")
+
+
 def test_labels_in_names():
     pictures("set/007.png", "set/a.1.png", "set/cat (2).png", "set/cat_3.png", "set/z/1.png")
     assert [text for _, text in labels("set")] == ["007", "a", "cat", "cat", "z"]
