@@ -1,7 +1,7 @@
 """What both optimisers minimise: summed negative log-likelihood plus an L2 penalty."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -63,15 +63,13 @@ class Objective:
         value = torch.zeros(1, dtype=torch.float64, device=self.model.device)
         self.model.zero_grad()
         for loss in losses:
-            if loss.requires_grad:
-                loss.backward()
+            loss.backward()
             value += loss.detach()
         gradient = [torch.zeros_like(x) if x.grad is None else x.grad for x in self.parameters]
         self.team.add_up([value, *gradient])
         if self.l2:
-            for part, weights, anchor in zip(gradient, self.parameters, self.anchors, strict=True):
-                distance = weights.detach() - anchor
-                value += share * self.l2 * distance.square().sum(dtype=torch.float64)
+            for part, distance in zip(gradient, self._distances(), strict=True):
+                value += share * self.l2 * _squared_norm(distance)
                 part.add_(distance, alpha=2 * share * self.l2)
         return float(value), gradient
 
@@ -80,9 +78,17 @@ class Objective:
         """On all of the samples, undistorted, by this process alone."""
         self.model.eval()
         batches = (labelled(self.model, part) for part in in_batches(self.model, self.samples))
-        alone = replace(self, team=Team(self.team.device))
-        alone.anchors = self.anchors
-        return alone.gradient(map(self.loss, batches))[0]
+        losses = sum(float(self.loss(batch)) for batch in batches)
+        return losses + self.l2 * sum(_squared_norm(x) for x in self._distances())
+
+    def _distances(self) -> list[Tensor]:
+        return [
+            x.detach() - anchor for x, anchor in zip(self.parameters, self.anchors, strict=True)
+        ]
+
+
+def _squared_norm(tensor: Tensor) -> float:
+    return float(tensor.square().sum(dtype=torch.float64))
 
 
 def _evenly_spaced(tables: Tables, examples: Labelled) -> Tensor:
