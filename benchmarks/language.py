@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import torch
 from common import LETTERS, WORD_LIST, header, race, row
+from crfocr.features import Batch
+from crfocr.metrics import Accuracy
+from crfocr.recognizer import Request
 from new_words import FOLDER
 
 import crfocr
 from crfocr import examples
-from crfocr.features import Batch
 from crfocr.language import search
-from crfocr.metrics import Accuracy
-from crfocr.recognizer import Request
 
 
 def english_lexicon():

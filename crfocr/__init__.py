@@ -6,35 +6,35 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from crfocr.crf import CRF as CRF
-    from crfocr.crf import Chain as Chain
-    from crfocr.data import Sample as Sample
-    from crfocr.data import read_samples as read_samples
+    from crfocr.crf.chain import CRF as CRF
+    from crfocr.crf.chain import Chain as Chain
+    from crfocr.crf.scores import Scores as Scores
+    from crfocr.data.sample import Sample as Sample
+    from crfocr.data.sources import read_samples as read_samples
     from crfocr.errors import CrfocrError as CrfocrError
-    from crfocr.evaluation import evaluate as evaluate
-    from crfocr.features import Batch as Batch
-    from crfocr.features import Feature as Feature
-    from crfocr.features import Scores as Scores
-    from crfocr.features import register as register
-    from crfocr.reading import Reading as Reading
-    from crfocr.recognizer import Recognizer as Recognizer
-    from crfocr.training import train as train
+    from crfocr.evaluation.evaluate import evaluate as evaluate
+    from crfocr.model.feature import Batch as Batch
+    from crfocr.model.feature import Feature as Feature
+    from crfocr.model.feature import register as register
+    from crfocr.reading.reading import Reading as Reading
+    from crfocr.reading.recognizer import Recognizer as Recognizer
+    from crfocr.training.run import train as train
 
-# Imported on first use, so that `crfocr --help` does not wait for torch.
+# Imported on first use, so that reading does not wait for torch.
 _HOMES = {
-    "CRF": "crf",
-    "Chain": "crf",
-    "Sample": "data",
-    "read_samples": "data",
+    "CRF": "crf.chain",
+    "Chain": "crf.chain",
+    "Scores": "crf.scores",
+    "Sample": "data.sample",
+    "read_samples": "data.sources",
     "CrfocrError": "errors",
-    "evaluate": "evaluation",
-    "Batch": "features",
-    "Feature": "features",
-    "Scores": "features",
-    "register": "features",
-    "Reading": "reading",
-    "Recognizer": "recognizer",
-    "train": "training",
+    "evaluate": "evaluation.evaluate",
+    "Batch": "model.feature",
+    "Feature": "model.feature",
+    "register": "model.feature",
+    "Reading": "reading.reading",
+    "Recognizer": "reading.recognizer",
+    "train": "training.run",
 }
 __all__ = list(_HOMES)
 

@@ -6,23 +6,26 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz.distance import Hamming, Levenshtein
 
 Labels = NDArray[np.int64]
+UNREADABLE = "\ufffd"
+"""The letter with which a model says that a picture is no upright, clean line of writing."""
 
 
 def normalise(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def differences(text: str, other: str) -> list[tuple[int, str, str]]:
+def differences(text: str, other: str, aligned: bool) -> list[tuple[int, str, str]]:
     """Each place in `text` where they differ, with the letter of each there, or "" for none.
 
-    Letter by letter if they are equally long, else by the fewest edits.
+    By the fewest edits, unless they are equally long and `aligned`, as readings of glyphs are.
     """
     if text == other:
         return []
-    edits = (Hamming if len(text) == len(other) else Levenshtein).editops(text, other)
+    from rapidfuzz.distance import Hamming, Levenshtein
+
+    edits = (Hamming if aligned and len(text) == len(other) else Levenshtein).editops(text, other)
     return [
         (i, "" if kind == "insert" else text[i], "" if kind == "delete" else other[j])
         for kind, i, j in edits

@@ -6,25 +6,59 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from crfocr import limits
+from crfocr.alphabet import normalise
 from crfocr.errors import CrfocrError, UsageError, suggest
-from crfocr.files import BUNDLE, read_text
+from crfocr.files import BASE, BUNDLE, read_text
+from crfocr.record import Record
 
-Side = Annotated[int, Field(ge=4, le=limits.GLYPH_SIDE)]
-ContextKeyword = Literal["auto", "labels", "none"]
+Side = Annotated[int, Field(ge=4, le=limits.FRAME_SIDE)]
+Paths = Annotated[list[Path], BeforeValidator(lambda x: x if isinstance(x, list | tuple) else [x])]
+"""One path, or a list of them."""
+Letters = Annotated[str, Field(min_length=1, max_length=limits.ALPHABET), AfterValidator(normalise)]
+_PATH_KEYS = {
+    "data.train": (),
+    "data.test": (),
+    "data.render.fonts": (),
+    "data.render.hands": (),
+    "data.render.ink": (),
+    "data.render.text": (),
+    "context.source": ("auto", "labels", "none"),
+    "init": (BASE, "none"),
+}
+"""Each with the words that are no path there."""
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+class Section(Record):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class RenderConfig(Section):
+    fonts: Paths = []
+    """Font files or folders to make pictures with, alone or beside `train`."""
+    hands: Paths = []
+    """The same, of fonts that look handwritten. They are set more loosely."""
+    ink: Paths = []
+    """Files of real handwriting to set beside the fonts."""
+    pattern: str | None = Field(default=None, min_length=1)
+    """Render strings that this regular expression matches."""
+    text: Path | None = None
+    """Render the lines of this file. With neither: English words, numbers, dates and codes."""
+    pictures: int = Field(default=1000, ge=16)
+    """How many new pictures each epoch gets."""
+    clutter: float = Field(default=1.0, ge=0, le=1)
+    """How often they get rules, boxes, shadows, noise and the like."""
+
+    @property
+    def wanted(self) -> bool:
+        return bool(self.fonts or self.hands or self.ink)
 
 
 class DataConfig(Section):
-    train: Path
-    """Labelled data: a label table, a folder, a glyph table or a glob."""
+    train: Paths = []
+    """Labelled data: a label table, a folder, a glyph table or a glob; or a list of those."""
     test: Path | None = None
     """Data to score the finished model on. Training never sees it."""
     test_folds: list[int] = []
@@ -37,8 +71,9 @@ class DataConfig(Section):
     """Cut pictures into letters. By default only if each shows one letter, or `cells` is set."""
     cells: int | None = Field(default=None, ge=1, le=limits.STRING_LETTERS)
     """Each picture is a strip of this many equal cells."""
-    alphabet: str | None = Field(default=None, min_length=1, max_length=limits.ALPHABET)
-    """The letters that labels may hold. By default, those that they do hold."""
+    alphabet: Letters | None = None
+    """The only letters that the model is to read. By default those of the labels and of `init`."""
+    render: RenderConfig = Field(default_factory=RenderConfig)
 
 
 class ModelConfig(Section):
@@ -48,12 +83,14 @@ class ModelConfig(Section):
     """Average the pixels of each glyph 2x2 first."""
     glyph: tuple[Side, Side] = (20, 16)
     """Height and width to which letters cut from pictures are scaled."""
-    height: int = Field(default=40, ge=16, le=limits.GLYPH_SIDE, multiple_of=8)
-    """Height to which uncut pictures are scaled."""
+    height: int | None = Field(default=None, ge=16, le=limits.FRAME_SIDE, multiple_of=8)
+    """Height to which uncut pictures are scaled. By default 32."""
 
 
 class ContextConfig(Section):
-    source: ContextKeyword | Path = Field(default="auto", union_mode="left_to_right")
+    source: Literal["auto", "labels", "none"] | Path = Field(
+        default="auto", union_mode="left_to_right"
+    )
     """Text for the n-gram: a file, `labels` or `none`. `auto` is `labels`, or what `init` had."""
     order: int = Field(default=5, ge=1, le=5)
     """The n of the n-gram."""
@@ -62,24 +99,26 @@ class ContextConfig(Section):
 
 
 class TrainingConfig(Section):
-    optimizer: Literal["lbfgs", "adam"] | None = None
-    """By default `adam` if there is a `conv` feature, else `lbfgs`."""
+    optimizer: Literal["lbfgs", "adam", "muon"] | None = None
+    """By default `adam` if a feature is a network, else `lbfgs`. `muon` suits long runs."""
     epochs: int | None = Field(default=None, ge=1)
     """Passes of Adam, or the most iterations of L-BFGS. By default suited to the data."""
     patience: int | None = Field(default=None, ge=1)
     """Stop after so many epochs without fewer validation errors. Half of `epochs`, at least 10."""
     l2: float | None = Field(default=None, ge=0)
-    """Adds this times the squared norm of all weights to the summed loss. 0 with `conv`, else 1."""
+    """Adds this times the weights' squared norm to the summed loss. 0 with a network, else 1."""
     tolerance: float = Field(default=1e-5, ge=0)
     """L-BFGS stops when an iteration lowers the objective by less than this share."""
-    lr: float = Field(default=0.005, gt=0)
-    """Adam's first learning rate."""
-    weight_decay: float = Field(default=0.25, ge=0)
-    """Adam's decoupled decay of the weights of `conv`."""
+    lr: float | None = Field(default=None, gt=0)
+    """The highest learning rate. By default suited to the model, and lower in tuning."""
+    cooldown: float = Field(default=0, ge=0, le=1)
+    """The share of `epochs`, at their end, in which the learning rate falls to 0."""
+    weight_decay: float | None = Field(default=None, ge=0)
+    """The decoupled decay of a network's weights. By default 0.25, and 0 in tuning."""
     batch_size: int | None = Field(default=None, ge=1)
     """Strings in a step of Adam. By default 16 if uncut, else about 256 letters' worth."""
     augment: float = Field(default=1.0, ge=0, le=3)
-    """How strongly Adam distorts the pictures that `conv` learns from."""
+    """How strongly Adam distorts the pictures that a network learns from."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """Fixes the split, the first weights, the order of samples and their distortions."""
 
@@ -89,8 +128,8 @@ class Config(Section):
     model: ModelConfig = Field(default_factory=ModelConfig)
     context: ContextConfig = Field(default_factory=ContextConfig)
     training: TrainingConfig = Field(default_factory=TrainingConfig)
-    init: Path | None = None
-    """A checkpoint to tune. It brings its own `model` section."""
+    init: Literal["base", "none"] | Path | None = Field(default=None, union_mode="left_to_right")
+    """A checkpoint to tune, `base` or `none`. By default `base` if it fits `data` and `model`."""
 
 
 ConfigSource = Config | Mapping[str, Any] | Path | str
@@ -101,7 +140,7 @@ def config_keys(section: type[BaseModel] = Config, prefix: str = "") -> dict[str
     keys: dict[str, Any] = {}
     for name, field in section.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
-            keys |= config_keys(field.annotation, f"{name}.")
+            keys |= config_keys(field.annotation, f"{prefix}{name}.")
         else:
             keys[prefix + name] = field
     return keys
@@ -124,23 +163,44 @@ def load_config(source: ConfigSource, overrides: Iterable[str] = ()) -> Config:
         key, equals, value = override.partition("=")
         if not equals:
             raise UsageError(f"--set {override}: write it as KEY=VALUE")
-        listed = value.startswith("[") and key != "data.alphabet"
+        listed = value.startswith("[") and key not in ("data.alphabet", "data.render.pattern")
         settings |= _flatten({key: _parse(value, "--set") if listed else value}, Path(), "--set")
 
     nested: dict[str, Any] = {"data": {}}
     for key, (setting, _) in settings.items():
-        section, _, name = key.rpartition(".")
         if setting is not None:
-            (nested.setdefault(section, {}) if section else nested)[name] = setting
+            _set(nested, key, setting)
     try:
-        return Config.model_validate(nested)
+        config = Config.model_validate(nested)
     except ValidationError as error:
         fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"][:2]))
-        if key not in settings or settings[key][0] is None:
-            raise UsageError(f"{key} is required: the path of the labelled data") from None
+        place = ".".join(map(str, fault["loc"])) + "."
+        key = next(key for key in settings if place.startswith(f"{key}."))
         setting, origin = settings[key]
         raise UsageError(f"{origin}: {key} is {setting!r}: {fault['msg'].lower()}") from None
+    render = config.data.render
+    if (render.pattern or render.text) and not render.wanted:
+        raise UsageError("data.render.fonts is required: the fonts to render with")
+    if render.pattern and render.text:
+        raise UsageError("give data.render.pattern or data.render.text, not both")
+    if not (config.data.train or render.wanted):
+        raise UsageError("data.train is required: the path of the labelled data")
+    return config
+
+
+def changed(config: Config, settings: Mapping[str, Any]) -> Config:
+    """A copy with other values for some dotted keys."""
+    nested = config.model_dump()
+    for key, value in settings.items():
+        _set(nested, key, value)
+    return Config.model_validate(nested)
+
+
+def _set(nested: dict[str, Any], key: str, value: Any) -> None:
+    *sections, name = key.split(".")
+    for section in sections:
+        nested = nested.setdefault(section, {})
+    nested[name] = value
 
 
 def dump_config(config: Config) -> str:
@@ -188,16 +248,24 @@ def _flatten(tree: Any, folder: Path, origin: str, prefix: str = "") -> dict[str
         key = f"{prefix}{name}"
         if isinstance(value, str) and value in ("", "~", "null"):
             value = None
-        if key in ("data.train", "data.test", "context.source", "init"):
-            keyword = key == "context.source" and value in ("auto", "labels", "none")
-            if isinstance(value, str | Path) and not keyword:
-                value = (folder / os.path.expanduser(value)).resolve()
+        if key in _PATH_KEYS and value not in _PATH_KEYS[key]:
+            value = _absolute(value, folder)
         if key in keys:
             flat[key] = value, origin
-        elif key in Config.model_fields:
+        elif any(known.startswith(f"{key}.") for known in keys):
             flat |= _flatten(value or {}, folder, origin, f"{key}.")
         else:
             misplaced = [known for known in keys if known.endswith("." + key.rpartition(".")[2])]
-            hint = suggest((misplaced or [key])[0], [*keys, *Config.model_fields])
+            hint = suggest((misplaced or [key])[0], [*keys, *Config.model_fields, "data.render"])
             raise UsageError(f"{origin}: unknown key '{key}'; {hint}")
     return flat
+
+
+def _absolute(value: Any, folder: Path) -> Any:
+    """Links are kept, since the paths in a table are relative to where the link is."""
+    if isinstance(value, list | tuple):
+        return [_absolute(item, folder) for item in value]
+    if isinstance(value, str | Path):
+        path = folder / os.path.expanduser(value)
+        return path.parent.resolve() / path.name if path.is_symlink() else path.resolve()
+    return value

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from crfocr.data import read_labelled
-from crfocr.data.sample import Ink
+from crfocr.data.sources import read_labelled
 from crfocr.files import BUNDLE
+from crfocr.image.picture import Glyphs, Ink
 
 WORDS = ["chain", "random", "field", "letters", "marginal", "quickly"]
 """None of them is among the 55 words of the letters set."""
@@ -68,8 +68,9 @@ def write_words(folder: Path) -> None:
     random = np.random.default_rng(0)
     glyphs: dict[str, list[Ink]] = defaultdict(list)
     for sample in read_labelled(BUNDLE / "data" / "letter.data.gz"):
-        for letter, glyph in zip(sample.text or "", sample.pixels, strict=True):
-            glyphs[letter] += [glyph] if sample.fold == 0 else []
+        if sample.fold == 0 and isinstance(sample.writing, Glyphs):
+            for letter, glyph in zip(sample.text or "", sample.writing.ink, strict=True):
+                glyphs[letter].append(glyph)
     folder.mkdir(parents=True, exist_ok=True)
     for index, word in enumerate(WORDS):
         chosen = np.stack([glyphs[x][random.integers(len(glyphs[x]))] for x in word])

@@ -1,6 +1,8 @@
 """Reading and writing whole files, and finding those that ship with crfocr."""
 
 import os
+import shutil
+import time
 from pathlib import Path
 
 from crfocr import limits
@@ -9,9 +11,19 @@ from crfocr.errors import CrfocrError
 _PACKAGE = Path(__file__).parent
 BUNDLE = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 """The folder that holds configs/ and data/: inside an installed copy, beside a checked-out one."""
+BASE = "base"
+"""The name of the shipped model."""
 RUNS = Path("runs")
+CHECKPOINT = "model.safetensors"
 METRICS = "metrics.json"
 """Written last, so it marks a run as finished."""
+_PAUSES = (
+    0.05,
+    0.2,
+    0.75,
+    2.0,
+    5.0,
+)  # seconds: on Windows, virus scanners lock new files
 
 
 def read_text(path: Path) -> str:
@@ -37,8 +49,20 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        if path.exists():
+            shutil.copymode(path, partial)
+        _replace(partial, path)
     except OSError as error:
         raise CrfocrError(f"{path}: cannot be written: {error.strerror}") from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace(new: Path, old: Path) -> None:
+    for pause in _PAUSES:
+        try:
+            new.replace(old)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    new.replace(old)

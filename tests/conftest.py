@@ -81,7 +81,7 @@ def english_run(tmp_path_factory):
 def codes(tmp_path_factory):
     """Colour photographs of Cyrillic codes, light on dark."""
     folder = tmp_path_factory.mktemp("codes")
-    examples.write_codes(folder / "train.csv", 200, seed=0, letters="БГЖЛЯ")
+    examples.write_codes(folder / "train.csv", 100, seed=0, letters="БГЖЛЯ")
     examples.write_codes(folder / "test.csv", 30, seed=1, letters="БГЖЛЯ")
     return folder
 
@@ -89,4 +89,9 @@ def codes(tmp_path_factory):
 @pytest.fixture(scope="session")
 def uncut_run(codes):
     data = {"train": codes / "train.csv", "test": codes / "test.csv"}
-    return crfocr.train({"data": data, "training": {"epochs": 20}}, codes / "run")
+    return crfocr.train({"data": data, "training": {"epochs": 16}}, codes / "run")
+
+
+@pytest.fixture(scope="session")
+def base():
+    return crfocr.Recognizer.load()

@@ -11,7 +11,7 @@ def test_values_mean_what_was_written():
     )
     config = load_config("c.yaml")
     assert (config.data.alphabet, config.training.lr) == ("01234567", 0.001)
-    assert config.data.train == Path("no").resolve()
+    assert config.data.train == [Path("no").resolve()]
     Path("again.yaml").write_text(dump_config(config))
     assert load_config("again.yaml").model_dump() == config.model_dump()
 
@@ -20,7 +20,7 @@ def test_paths_follow_the_file_but_overrides_the_working_directory(tmp_path):
     Path("sub").mkdir()
     Path("sub/c.yaml").write_text("data: {train: a}\ncontext: {source: words.txt}")
     config = load_config("sub/c.yaml", ["data.test=b", "model.features=[pixel, pair]"])
-    assert (config.data.train, config.data.test) == (tmp_path / "sub/a", tmp_path / "b")
+    assert (config.data.train, config.data.test) == ([tmp_path / "sub/a"], tmp_path / "b")
     assert config.context.source == tmp_path / "sub/words.txt"
     assert config.model.features == ["pixel", "pair"]
 
@@ -45,7 +45,7 @@ def test_a_wrong_config_exits_2_before_any_work(run, text, message):
     Path("c.yaml").write_text(text)
     code, out, err = run("train", "--config", "c.yaml")
     assert (code, out) == (2, "") and message in err and err.count("\n") == 1
-    assert not Path("runs").exists()
+    assert not list(Path().glob("runs/*"))
 
 
 def test_a_misspelt_name_gets_the_nearest(run):

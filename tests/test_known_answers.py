@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from crfocr import Chain, train
-from crfocr.data import read_labelled
+from crfocr.data.sources import read_labelled
 
 
 def padded(rows):
@@ -32,7 +32,7 @@ def test_uic_likelihood_and_gradient(reference):
     samples = list(read_labelled(reference / "uic" / "train.txt.gz"))
     weights = torch.from_numpy(np.loadtxt(reference / "uic" / "model.txt")).requires_grad_()
     w, t = weights.split([26 * 128, 26 * 26])
-    pixels = padded(sample.pixels.reshape(-1, 128) / 255 for sample in samples)
+    pixels = padded(sample.writing.ink.reshape(-1, 128) / 255 for sample in samples)
     labels = padded([ord(letter) - ord("a") for letter in sample.text] for sample in samples)
     lengths = [len(sample.text) for sample in samples]
     mean = Chain(pixels @ w.view(26, 128).T, t.view(26, 26).T, lengths).log_prob(labels).mean()
@@ -48,7 +48,9 @@ def test_umass_course(reference):
         torch.from_numpy(np.loadtxt(folder / "model" / f"{x}-params.txt"))
         for x in ("feature", "transition")
     )
-    rows = padded(1 - sample.pixels.swapaxes(1, 2).reshape(-1, 320) / 255 for sample in samples)
+    rows = padded(
+        1 - sample.writing.ink.swapaxes(1, 2).reshape(-1, 320) / 255 for sample in samples
+    )
     chain = Chain(rows @ w[:, 1:].T + w[:, 0], t, [len(sample.text) for sample in samples])
     expected = [78.3196023798, 63.2896723602, 82.4869987360]
     assert chain.log_partition()[:3].tolist() == pytest.approx(expected, abs=1e-9)

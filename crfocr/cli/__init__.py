@@ -9,12 +9,15 @@ from typing import Annotated
 import typer
 
 import crfocr
-from crfocr.cli import crossval, evaluate, predict, show, train
+from crfocr.cli import crossval, evaluate, export, predict, show, train
 from crfocr.cli.messages import MessageHandler, say
 from crfocr.errors import CrfocrError
 
+_BEYOND_READING = {"torch", "matplotlib", "onnx", "cv2", "filelock"}
+_FULL_INSTALL = "run `pip install .` in crfocr's folder for the full install"
+
 app = typer.Typer(
-    help="Train conditional random fields to read short strings from pictures.",
+    help="Read short strings from pictures, and learn yours from a few labels.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -26,6 +29,7 @@ app.command("eval", epilog="Example: crfocr eval runs/english --report report.ht
 app.command("predict", epilog="Example: crfocr predict scans/ --top 3")(predict.predict)
 app.command("crossval", epilog="Example: crfocr crossval --config textbook")(crossval.crossval)
 app.command("show", epilog="Example: crfocr show runs/english --out model.png")(show.show)
+app.command("export", epilog="Example: crfocr export base --out base.onnx")(export.export)
 
 
 def _version(wanted: bool) -> None:
@@ -48,10 +52,16 @@ def _options(
 def run(arguments: list[str] | None = None) -> None:
     """Ends by raising SystemExit."""
     try:
-        app(arguments, prog_name="crfocr")
+        # On Windows, Typer would expand a pattern such as [a-z]* into file names.
+        app(arguments, prog_name="crfocr", windows_expand_args=False)
     except CrfocrError as error:
-        say(str(error), error=True)
+        say(*map(str, error.args), error=True)
         sys.exit(error.exit_code)
+    except ModuleNotFoundError as error:
+        if error.name not in _BEYOND_READING:
+            raise
+        say(f"this needs {error.name}, which is not installed: {_FULL_INSTALL}", error=True)
+        sys.exit(2)
     except OSError as error:
         say(f"{error.filename or 'output'}: {error.strerror or error}", error=True)
         sys.exit(1)
@@ -62,7 +72,9 @@ def main() -> None:
     # would take a third of a short command's time.
     gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        # A terminal shows what it can. A file or a pipe gets UTF-8, whatever the code page.
+        encoding = None if stream.isatty() else "utf-8"
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     try:
         run()
     finally:

@@ -9,7 +9,7 @@ import typer
 
 from crfocr.cli import options
 from crfocr.cli.messages import say
-from crfocr.summary import Table, percent
+from crfocr.evaluation.summary import Table, percent
 
 _UNITS = ("letter_accuracy", "word_accuracy")
 
@@ -35,7 +35,8 @@ def crossval(
     from crfocr.config import load_config
 
     settings = load_config(config, overrides or [])
-    options.prepare(threads, plugins)
+    options.use_threads(threads)
+    options.run_plugins(plugins)
     from crfocr.cli.progress import training_display
     from crfocr.cli.render import print_tables
     from crfocr.training.crossval import cross_validate

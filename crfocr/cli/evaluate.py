@@ -11,7 +11,7 @@ from crfocr.cli.messages import say
 
 
 def evaluate(
-    checkpoint: Annotated[Path, typer.Argument(help="A run folder, or its model.safetensors.")],
+    checkpoint: Annotated[str, typer.Argument(help=options.CHECKPOINT_HELP)],
     data: Annotated[
         Path | None, typer.Argument(help="Labelled data. By default the run's test data.")
     ] = None,
@@ -27,15 +27,20 @@ def evaluate(
     plugins: options.Plugins = None,
 ) -> None:
     """Score a model on labelled data."""
-    options.check_output(report, ".html", ".htm")
-    options.prepare(threads, plugins)
-    from crfocr import evaluation, summary
+    options.check_output(report, ".html", ".htm", force=True)
+    options.run_plugins(plugins)
+    from crfocr.cli.progress import reading_display
     from crfocr.cli.render import print_tables
+    from crfocr.evaluation import summary
+    from crfocr.evaluation.evaluate import evaluate as score
     from crfocr.files import write_atomically
-    from crfocr.recognizer import Recognizer
+    from crfocr.reading.recognizer import Recognizer
 
-    recognizer = Recognizer.load(checkpoint, device).constrain(lexicon, pattern)
-    result = evaluation.evaluate(recognizer, data, cells)
+    if report:  # so that a missing library shows before the work
+        from crfocr.evaluation.report import report as page
+    recognizer = Recognizer.load(checkpoint, device, threads).constrain(lexicon, pattern)
+    with reading_display() as display:
+        result = score(recognizer, data, cells, display)
     figures = result.to_dict()
     if as_json:
         typer.echo(json.dumps(figures, indent=2))
@@ -44,8 +49,6 @@ def evaluate(
     for remark in summary.remarks(figures):
         say(remark)
     if report:
-        from crfocr.report import report as page
-
         html = page(result, f"{checkpoint} on {data or 'its test data'}")
         write_atomically(report, html.encode(errors="backslashreplace"))
         say(f"Wrote {report}")

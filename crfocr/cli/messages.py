@@ -16,9 +16,9 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
 
 
-def say(message: str, error: bool = False) -> None:
+def say(*lines: str, error: bool = False) -> None:
     prefix = typer.style("error: ", fg="red", bold=True) if error else ""
-    typer.echo(prefix + printable(message), file=sys.stderr)
+    typer.echo(prefix + "\n  ".join(map(printable, lines)), file=sys.stderr)
 
 
 class MessageHandler(logging.Handler):

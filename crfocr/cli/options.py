@@ -25,6 +25,8 @@ ConfigName = Annotated[
         help="A YAML file, or one of english, textbook, taskar-linear, taskar-cnn, taskar-ngram.",
     ),
 ]
+CHECKPOINT_HELP = "A run folder, a .safetensors or .onnx file, or base for the shipped model."
+Force = Annotated[bool, typer.Option("--force", help="Overwrite the output file if it exists.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as training.epochs=5."),
@@ -65,11 +67,15 @@ Plugins = Annotated[
 ]
 
 
-def prepare(threads: int | None, plugins: list[Path] | None) -> None:
+def use_threads(threads: int | None) -> None:
+    """For training. Reading sets its own, and may do without torch."""
     import torch
 
     if threads:
         torch.set_num_threads(threads)
+
+
+def run_plugins(plugins: list[Path] | None) -> None:
     for plugin in plugins or []:
         try:
             runpy.run_path(str(plugin))
@@ -77,9 +83,11 @@ def prepare(threads: int | None, plugins: list[Path] | None) -> None:
             raise UsageError(f"{plugin}: {type(error).__name__}: {error}") from None
 
 
-def check_output(path: Path | None, *suffixes: str) -> None:
-    """Refuse early what could not be written, or would overwrite a file of another kind."""
+def check_output(path: Path | None, *suffixes: str, force: bool) -> None:
+    """Refuse early what could not be written, or would be lost."""
     if path and path.suffix.lower() not in suffixes:
         raise UsageError(f"{path}: the name must end in {suffixes[0]}")
     if path and not path.parent.is_dir():
         raise UsageError(f"{path.parent}: no such folder")
+    if path and path.exists() and not force:
+        raise UsageError(f"{path}: exists already; choose another name, or add --force")

@@ -2,10 +2,10 @@
 
 import csv
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,13 +13,16 @@ import typer
 from crfocr import limits
 from crfocr.cli import options
 from crfocr.cli.messages import printable, say
+from crfocr.cli.progress import reading_display
 from crfocr.errors import UsageError
-from crfocr.files import METRICS, RUNS
+from crfocr.files import BASE, METRICS, RUNS
+from crfocr.reading.options import MIN_CONFIDENCE, Options
 
 if TYPE_CHECKING:
-    from crfocr.reading import Reading
+    from crfocr.reading.reading import Reading
 
 Writer = Callable[["Reading"], object]
+_NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)*|-")
 
 
 class Format(StrEnum):
@@ -37,9 +40,10 @@ def predict(
         ),
     ],
     checkpoint: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
-            envvar="CRFOCR_CHECKPOINT", help="By default the newest finished run under runs/."
+            envvar="CRFOCR_CHECKPOINT",
+            help=f"{options.CHECKPOINT_HELP} By default the newest run under runs/, else base.",
         ),
     ] = None,
     output: Annotated[Format, typer.Option("--format", help="How to print.")] = Format.text,
@@ -52,35 +56,38 @@ def predict(
     min_confidence: Annotated[
         float,
         typer.Option(min=0, max=1, metavar="P", help="Give weaker readings the status review."),
-    ] = 0.0,
+    ] = MIN_CONFIDENCE,
     device: options.Device = options.DeviceName.auto,
     threads: options.Threads = None,
     plugins: options.Plugins = None,
 ) -> None:
     """Read strings from pictures."""
     checkpoint = checkpoint or _newest_run()
-    options.prepare(threads, plugins)
-    from crfocr.recognizer import Recognizer, Request
+    options.run_plugins(plugins)
+    from crfocr.reading.recognizer import Recognizer
 
-    recognizer = Recognizer.load(checkpoint, device).constrain(lexicon, pattern)
+    recognizer = Recognizer.load(checkpoint, device, threads).constrain(lexicon, pattern)
     say(f"Reading with {checkpoint}")
     terminal = output == Format.text and sys.stdout.isatty()
-    request = Request(top, min_confidence, cells, letters=terminal or output == Format.jsonl)
+    request = Options(top, min_confidence, cells, letters=terminal or output == Format.jsonl)
     if output == Format.csv:
         write = _csv_writer(top)
     elif output == Format.jsonl:
         write = _write_json
     else:
         write = _terminal_writer() if terminal else _write_plain
-    failed = False
-    for inputs in _rounds(files):
-        for batch in recognizer.batches(inputs, request):
+    failed, done = False, 0
+    batches = (batch for inputs in _rounds(files) for batch in recognizer.batches(inputs, request))
+    # Where the readings go to the terminal, they are the progress.
+    with reading_display(wanted=not sys.stdout.isatty() and files != ["-"]) as display:
+        for batch in batches:
             for reading in batch:
                 if reading.error:
                     failed = True
                     say(reading.error, error=True)
                 write(reading)
             sys.stdout.flush()
+            display(done := done + len(batch))
     raise typer.Exit(failed)
 
 
@@ -94,11 +101,11 @@ def _rounds(files: list[str]) -> Iterator[list[str]]:
         yield from ([path] for line in sys.stdin if (path := line.rstrip("\r\n")))
 
 
-def _newest_run() -> Path:
+def _newest_run() -> str:
     finished = list(RUNS.glob(f"*/{METRICS}"))
     if not finished:
-        raise UsageError("no finished run under runs/: train one, or give --checkpoint")
-    return max(finished, key=lambda path: path.stat().st_mtime_ns).parent
+        return BASE
+    return str(max(finished, key=lambda path: path.stat().st_mtime_ns).parent)
 
 
 def _terminal_writer() -> Writer:
@@ -140,4 +147,5 @@ def _csv_writer(top: int) -> Writer:
 
 def _no_formula(cell: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads."""
-    return "'" + cell if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+    formula = cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER.fullmatch(cell)
+    return "'" + cell if formula else cell

@@ -1,19 +1,20 @@
-"""Shows training as it goes: live in a terminal, a line now and then in a log."""
+"""Shows work as it goes: live in a terminal, a line now and then in a log."""
 
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from crfocr.cli.messages import say
-from crfocr.summary import percent
+from crfocr.evaluation.summary import percent
 
 if TYPE_CHECKING:
-    from crfocr.training import Progress
+    from crfocr.training.loop import Progress
 
 _LOG_EVERY = 10  # seconds
+_SHORT = 1  # second: reading that ends sooner shows no progress
 
 
 @contextmanager
@@ -24,6 +25,37 @@ def training_display() -> Iterator[Callable[["Progress"], None]]:
         yield from _live()
     else:
         yield _Log()
+
+
+@contextmanager
+def reading_display(wanted: bool = True) -> Iterator[Callable[[int], None]]:
+    """Takes the count so far. The total is not known, since inputs are streamed."""
+    live, status = sys.stderr.isatty(), None
+    started = time.monotonic()
+    due = started + (_SHORT if live else _LOG_EVERY)
+
+    def update(done: int) -> None:
+        nonlocal due, status
+        if not wanted or (now := time.monotonic()) < due:
+            return
+        text = f"{done:,} read, {done / (now - started):,.0f} a second"
+        if not live:
+            due = now + _LOG_EVERY
+            say(text)
+            return
+        from rich.console import Console
+        from rich.live import Live
+        from rich.spinner import Spinner
+
+        if status is None:
+            status, console = Spinner("dots"), Console(stderr=True)
+            shown.enter_context(
+                Live(status, console=console, transient=True, redirect_stdout=False)
+            )
+        status.update(text=text)
+
+    with ExitStack() as shown:
+        yield update
 
 
 def _figures(progress: "Progress") -> str:

@@ -10,11 +10,11 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from crfocr.cli.messages import printable
-from crfocr.summary import Table
+from crfocr.evaluation.summary import Table
 
 if TYPE_CHECKING:
-    from crfocr.data.sample import Ink
-    from crfocr.reading import Reading
+    from crfocr.image.picture import Greys
+    from crfocr.reading.reading import Reading
 
 DOUBTFUL = 0.9
 
@@ -26,7 +26,8 @@ def console() -> Console:
 def print_tables(tables: Iterable[Table]) -> None:
     for index, (title, header, rows) in enumerate(tables):
         rows = [[printable(cell) for cell in row] for row in rows]
-        if not sys.stdout.isatty():
+        header = header if rows else []
+        if not sys.stdout.isatty() or not rows:
             lines = [title, *("\t".join(row).rstrip() for row in [header, *rows] if row)]
             sys.stdout.write("\n" * bool(index) + "\n".join(lines) + "\n")
             continue
@@ -72,14 +73,15 @@ def reading_text(reading: "Reading") -> Text:
     return line
 
 
-def picture_text(ink: "Ink", columns: int) -> str:
+def picture_text(greys: "Greys", columns: int) -> str:
     """Two pixels a character, scaled down to fit."""
     import numpy as np
     from PIL import Image
 
-    if not ink.size:
+    if not greys.size:
         return ""
-    picture = Image.fromarray(ink)
+    picture = Image.fromarray(greys)
     picture.thumbnail((columns, 32))
-    dark = np.pad(np.asarray(picture) > 100, ((0, picture.height % 2), (0, 0)))
+    dark = np.asarray(picture) < 150
+    dark = np.pad(~dark if dark.mean() > 0.6 else dark, ((0, picture.height % 2), (0, 0)))
     return "\n".join("".join(" ▄▀█"[x] for x in row).rstrip() for row in 2 * dark[::2] + dark[1::2])

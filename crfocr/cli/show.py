@@ -9,69 +9,73 @@ import typer
 from crfocr.cli import options
 from crfocr.cli.messages import printable, say
 from crfocr.errors import CrfocrError, UsageError
-from crfocr.files import write_atomically
-from crfocr.summary import Table, percent
+from crfocr.evaluation.summary import Table, percent
+from crfocr.files import BASE, CHECKPOINT, write_atomically
 
 if TYPE_CHECKING:
-    from crfocr.checkpoint import Checkpoint
+    from crfocr.image.framer import Framer
+    from crfocr.model.checkpoint import Checkpoint
 
 
 def show(
-    source: Annotated[Path, typer.Argument(metavar="DATA|CHECKPOINT", help="What to show.")],
+    source: Annotated[str, typer.Argument(metavar="DATA|CHECKPOINT", help="What to show.")],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Draw to a picture file.")
     ] = None,
     count: Annotated[int, typer.Option(min=1, max=100, help="How many samples to draw.")] = 6,
     checkpoint: Annotated[
-        Path | None, typer.Option(help="Prepare the samples as this model does.")
+        str | None, typer.Option(help="Prepare the samples as this model does.")
     ] = None,
     cut: Annotated[bool, typer.Option("--cut", help="Cut pictures into letters.")] = False,
     cells: options.Cells = None,
+    force: options.Force = False,
     plugins: options.Plugins = None,
 ) -> None:
     """Draw samples as a model sees them, or describe and plot a model."""
-    options.check_output(out, ".png")
-    if out and out.resolve() == source.resolve():
+    if out and out.resolve() == Path(source).resolve():
         raise UsageError(f"{out}: that would overwrite the picture being shown")
-    options.prepare(None, plugins)
-    from crfocr.checkpoint import FILE_NAME, Checkpoint
-
-    if source.suffix == ".safetensors" or (source / FILE_NAME).exists():
-        _show_checkpoint(Checkpoint.load(source), out)
+    options.check_output(out, ".png", force=force)
+    options.run_plugins(plugins)
+    is_file = Path(source).suffix.lower() in (".safetensors", ".onnx")
+    if is_file or source == BASE or Path(source, CHECKPOINT).exists():
+        _show_checkpoint(_load(source), out)
     else:
-        _show_data(
-            source, out, count, Checkpoint.load(checkpoint) if checkpoint else None, cut, cells
-        )
+        model = _load(checkpoint) if checkpoint else None
+        _show_data(Path(source), out, count, model, cut, cells)
     if out:
         say(f"Wrote {out}")
 
 
+def _load(name: str) -> "Checkpoint":
+    from crfocr.model.scorer import open_model
+
+    return open_model(name, "cpu", None)[0]
+
+
 def _show_checkpoint(checkpoint: "Checkpoint", out: Path | None) -> None:
+    from crfocr.alphabet import UNREADABLE
     from crfocr.cli.render import print_tables
 
-    model, frames, history = (
-        checkpoint.model,
-        checkpoint.model.preprocess,
-        checkpoint.provenance.history,
-    )
-    glyphs = f"glyphs of {frames.height}x{frames.width}" + ", pooled 2x2" * model.architecture.pool
-    ngram = checkpoint.context.get("ngram")
+    architecture, ngram = checkpoint.architecture, checkpoint.context.get("ngram")
+    letters = architecture.alphabet.replace(UNREADABLE, "")
+    statistics = ("running_mean", "running_var", "num_batches_tracked")
+    learnt = sum(x.size for name, x in checkpoint.weights.items() if not name.endswith(statistics))
     rows = [
-        ["reads", glyphs if frames.cut else f"uncut lines, {frames.height} pixels high"],
-        ["alphabet", f"{model.alphabet.letters[:120]} ({len(model.alphabet):,} letters)"],
-        ["features", ", ".join(model.features)],
-        ["parameters", f"{sum(weights.numel() for weights in model.parameters()):,}"],
+        ["reads", architecture.framer.describe() + (", pooled 2x2" if architecture.pool else "")],
+        ["alphabet", f"{letters[:160]} ({len(letters):,} letters)"],
+        ["features", ", ".join(architecture.features)],
+        ["parameters", f"{learnt:,}" if learnt else "in the ONNX graph"],
         ["n-gram", f"{len(ngram.final):,} contexts" if ngram else "none"],
-        ["weights", ", ".join(f"{name} {weight:g}" for name, weight in checkpoint.weights)],
+        ["weights", ", ".join(f"{name} {weight:g}" for name, weight in checkpoint.calibration)],
     ]
-    for last in history[-1:]:
+    for last in checkpoint.history[-1:]:
         rows.append(["trained", f"to epoch {last.epoch}, in {last.seconds:.1f} s"])
         if last.validation_words is not None:
             letters, words = percent(last.validation_letters), percent(last.validation_words)
             rows.append(["validation", f"letters {letters}, words {words}, before fitting weights"])
     print_tables([Table("Model", [], rows)])
     if out:
-        from crfocr import plots
+        from crfocr.evaluation import plots
 
         write_atomically(out, plots.png(plots.checkpoint_figure(checkpoint)))
     else:
@@ -88,32 +92,39 @@ def _show_data(
 ) -> None:
     from crfocr.cli.render import console, picture_text
     from crfocr.config import ModelConfig
-    from crfocr.data import Preprocess, read_labelled, read_samples
+    from crfocr.data.sources import read_samples, read_with_labels
+    from crfocr.image.glyph_framer import GlyphFramer
+    from crfocr.image.line_framer import new_line_framer
+    from crfocr.image.picture import Glyphs
 
+    may_cut = checkpoint.architecture.framer.cuts_letters if checkpoint else True
+    samples = list(itertools.islice(read_with_labels(source, letter_folders=may_cut), count))
+    if fault := next((sample.error for sample in samples if sample.error), None):
+        samples = list(itertools.islice(read_samples(source, letter_folders=may_cut), count))
+        if not any(sample.error for sample in samples):  # they can be drawn all the same
+            say(f"Without labels: {fault}")
     shown = []
-    may_cut = checkpoint.model.shape.cut if checkpoint else True
-    try:
-        samples = list(itertools.islice(read_labelled(source, cut=may_cut), count))
-    except CrfocrError as error:  # they can be drawn all the same
-        samples = list(itertools.islice(read_samples(source, cut=may_cut), count))
-        if not any(sample.error for sample in samples):
-            say(f"Without labels: {error}")
     for sample in samples:
-        if sample.error:
+        if sample.writing is None:
             raise CrfocrError(sample.error)
-        in_letters = bool(cut or cells or sample.cells or sample.pixels.ndim == 3)
-        usual = Preprocess.suited_to(sample, in_letters, ModelConfig())
-        shown.append(
-            (sample, (checkpoint.model.preprocess if checkpoint else usual)(sample, cells))
-        )
+        framer: Framer = new_line_framer()
+        if checkpoint:
+            framer = checkpoint.architecture.framer
+        elif cut or cells or isinstance(sample.writing, Glyphs) or sample.writing.cells:
+            framer = GlyphFramer.suited_to(sample.writing, ModelConfig().glyph)
+        try:
+            shown.append((sample, framer.with_cells(cells).frames(sample.writing), framer))
+        except CrfocrError as error:
+            raise type(error)(f"{sample.source}: {error}") from None
     if out:
-        from crfocr import plots
+        from crfocr.evaluation import plots
 
         write_atomically(out, plots.png(plots.samples_figure(shown)))
         return
     terminal = console()
-    for sample, seen in shown:
+    for sample, frames, framer in shown:
         terminal.print(
             printable(f"{sample.text or ''}   {sample.source}"), style="bold", soft_wrap=True
         )
-        terminal.print(picture_text(seen.picture(), terminal.width) or "(blank)", soft_wrap=True)
+        seen = picture_text(framer.picture(frames), terminal.width)
+        terminal.print(seen or "(blank)", soft_wrap=True)

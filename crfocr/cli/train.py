@@ -17,7 +17,11 @@ def train(
     overrides: options.Overrides = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on where the run stopped.")] = False,
     init: Annotated[
-        Path | None, typer.Option(metavar="CHECKPOINT", help="Tune this model on the new data.")
+        str | None,
+        typer.Option(
+            metavar="CHECKPOINT",
+            help="The model to tune, or none. By default base, for uncut pictures.",
+        ),
     ] = None,
     device: options.Device = options.DeviceName.auto,
     threads: options.Threads = None,
@@ -27,14 +31,16 @@ def train(
     from crfocr.config import load_config
 
     settings = load_config(config, [*(overrides or []), *([f"init={init}"] if init else [])])
-    options.prepare(threads, plugins)
-    from crfocr import summary, training
+    options.use_threads(threads)
+    options.run_plugins(plugins)
     from crfocr.cli.progress import training_display
     from crfocr.cli.render import print_tables
+    from crfocr.evaluation import summary
+    from crfocr.training import run
 
     try:
         with training_display() as display:
-            folder, _, metrics = training.train(
+            folder, _, metrics = run.train(
                 settings,
                 out,
                 resume=resume,
@@ -47,21 +53,7 @@ def train(
         raise typer.Exit(130) from None
     if not metrics:
         return
-    rows = [
-        [
-            part,
-            f"{x['words']:,}",
-            summary.percent(x["letter_accuracy"]),
-            summary.percent(x["word_accuracy"]),
-        ]
-        for part in ("validation", "test")
-        if (x := metrics[part])
-    ]
-    title = (
-        f"Trained on {metrics['train_words']:,} strings: epoch {metrics['epochs']} after "
-        f"{metrics['fit_seconds']:.1f} s, objective {metrics['objective']:,.1f}"
-    )
-    print_tables([summary.Table(title, ["data", "words", "letters right", "words right"], rows)])
+    print_tables([summary.training_table(metrics)])
     for remark in summary.remarks(metrics["test"]) if metrics["test"] else []:
         say(remark)
     say(f"Saved in {folder}")

@@ -1,7 +1,1 @@
-"""The linear chain: scores in, probabilities and paths out."""
-
-from crfocr.crf.chain import CRF, Chain
-from crfocr.crf.packing import Packing
-from crfocr.crf.tables import Tables
-
-__all__ = ["CRF", "Chain", "Packing", "Tables"]
+"""The linear chain. It knows no pixel, file or letter. `scores` and `topology` need no torch."""

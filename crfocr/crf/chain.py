@@ -1,6 +1,7 @@
 """The distribution over label sequences that a batch of score tables defines."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -8,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from crfocr.crf import scaled
-from crfocr.crf.lattice import Lattice
+from crfocr.crf.packed import PackedScores
 from crfocr.crf.packing import Packing, rectangle
+from crfocr.crf.scores import Scores
 from crfocr.crf.viterbi import best_labels
 
 Lengths = Tensor | Sequence[int] | None
@@ -49,48 +51,52 @@ class Chain:
         if transitions.shape != (count, count):
             transitions, matrix = _stack(transitions, (size, length - 1, count, count), packing)
         self._shape: tuple[int, ...] = (size, length)
-        self._lattice = Lattice(emissions.flatten(0, 1), transitions, start, stop, packing, matrix)
+        self._packed = PackedScores(
+            Scores(emissions.flatten(0, 1), transitions, start, stop), packing, matrix
+        )
 
     @classmethod
-    def unpadded(cls, lattice: Lattice) -> Self:
+    def unpadded(cls, scores: Scores[Tensor], packing: Packing) -> Self:
         """Chains that lie end to end: (positions,) stands for (batch, length) throughout."""
+        stacked = scores.transitions is not None and scores.transitions.ndim == 3
+        matrix = packing.source[packing.filled :] if stacked else None
         chain = cls.__new__(cls)
-        chain._shape, chain._lattice = (len(lattice.emissions),), lattice
+        chain._shape = (len(scores.emissions),)
+        chain._packed = PackedScores(scores, packing, matrix)
         return chain
 
     def log_partition(self) -> Tensor:
         """log Z, (batch,)."""
-        return _evaluate(self._lattice, None)
+        return _evaluate(self._packed, None)
 
     def log_prob(self, labels: Tensor) -> Tensor:
         """log p of `labels`, (batch, length), for each sequence: (batch,)."""
         if labels.shape != self._shape:
             raise ValueError(f"labels must be {self._shape}: {tuple(labels.shape)}")
-        return _evaluate(self._lattice, labels.take(self._lattice.packing.source).long())
+        return _evaluate(self._packed, labels.take(self._packed.packing.source).long())
 
     def marginals(self) -> Tensor:
         """p(label at position), (batch, length, labels); 0 past each length."""
-        tables = [table for table in self._lattice[:4] if table is not None]
-        graph = torch.is_grad_enabled() and any(table.requires_grad for table in tables)
+        scores = self._packed.scores
+        learnt = any(table is not None and table.requires_grad for table in scores.tables())
+        graph = torch.is_grad_enabled() and learnt
         with torch.inference_mode(False), torch.enable_grad():
-            lattice = self._lattice
             if not graph:  # copies, since autograd refuses tensors made in inference mode
-                lattice = Lattice._make(
-                    part.detach().clone() if isinstance(part, Tensor) else part for part in lattice
-                )
-            if not lattice.emissions.requires_grad:
-                lattice = lattice._replace(emissions=lattice.emissions.clone().requires_grad_())
-            log_z = _evaluate(lattice, None).sum()
-            (marginals,) = torch.autograd.grad(log_z, lattice.emissions, create_graph=graph)
+                scores = scores.map(lambda table: table.detach().clone())
+            if not scores.emissions.requires_grad:
+                scores = replace(scores, emissions=scores.emissions.clone().requires_grad_())
+            matrix = None if self._packed.matrix is None else self._packed.matrix.clone()
+            log_z = _evaluate(PackedScores(scores, self._packed.packing, matrix), None).sum()
+            (marginals,) = torch.autograd.grad(log_z, scores.emissions, create_graph=graph)
         return marginals.reshape(*self._shape, marginals.shape[1])
 
     def viterbi(self) -> Tensor:
         """The best labels, (batch, length); -1 past each length."""
-        packing = self._lattice.packing
+        packing = self._packed.packing
         labels = torch.full(self._shape, -1, device=packing.device)
         if packing.filled:
             with torch.inference_mode():
-                labels.put_(packing.source, best_labels(self._lattice))
+                labels.put_(packing.source, best_labels(self._packed))
         return labels
 
 
@@ -107,10 +113,10 @@ class CRF(nn.Module):
         return Chain(emissions, self.transitions, lengths, self.start, self.stop)
 
 
-def _evaluate(lattice: Lattice, labels: Tensor | None) -> Tensor:
-    if not lattice.packing.filled:  # zeros, that autograd can still go through
-        return lattice.emissions[:0].sum().repeat(len(lattice.packing.lengths))
-    return scaled.evaluate(lattice, labels)
+def _evaluate(packed: PackedScores, labels: Tensor | None) -> Tensor:
+    if not packed.packing.filled:  # zeros, that autograd can still go through
+        return packed.scores.emissions[:0].sum().repeat(len(packed.packing.lengths))
+    return scaled.evaluate(packed, labels)
 
 
 def _packing(lengths: Lengths, size: int, length: int, device: torch.device) -> Packing:

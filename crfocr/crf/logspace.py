@@ -8,22 +8,19 @@ import math
 import torch
 from torch import Tensor
 
-from crfocr.crf.lattice import Lattice
+from crfocr.crf.packed import PackedScores
 
 _FLOAT64_RANGE = 700  # exp(-700) is still a normal float64
 
 
-def evaluate(lattice: Lattice, labels: Tensor | None) -> Tensor:
+def evaluate(packed: PackedScores, labels: Tensor | None) -> Tensor:
     """log Z of each sequence or, given packed labels, their log-probability."""
-    dtype, packing = lattice.emissions.dtype, lattice.packing
-    lattice = Lattice._make(
-        part.double() if isinstance(part, Tensor) and part.is_floating_point() else part
-        for part in lattice
-    )
-    rows, peaks = lattice.packed_emissions()
-    rows = lattice.add_ends(rows)
-    transitions, picks = lattice.transitions, lattice.picks()
-    if shared := lattice.matrix is None:
+    dtype, packing = packed.scores.emissions.dtype, packed.packing
+    packed = packed._replace(scores=packed.scores.map(Tensor.double))
+    rows, peaks = packed.packed_emissions()
+    rows = packed.add_ends(rows)
+    transitions, picks = packed.transitions, packed.picks()
+    if shared := packed.matrix is None:
         headroom = _FLOAT64_RANGE - _spread(transitions.flatten())
         shift = _peak(transitions.flatten(), 0)
         factors = (transitions - shift).exp()
@@ -39,15 +36,15 @@ def evaluate(lattice: Lattice, labels: Tensor | None) -> Tensor:
             alpha = _log((alpha - peak).exp() @ factors) + peak + shift
         else:
             matrices = transitions if picks is None else transitions[picks[step]]
-            alpha = _logsumexp(alpha.unsqueeze(2) + matrices)
+            alpha = logsumexp(alpha.unsqueeze(2) + matrices)
         alpha = alpha + emissions
         alphas.append(alpha)
 
-    ends = _logsumexp(torch.cat(alphas)[packing.last])
+    ends = logsumexp(torch.cat(alphas)[packing.last])
     log_z = rows.new_zeros(len(packing.lengths)).index_add(0, packing.order[: packing.filled], ends)
     if labels is None:
         return (log_z + packing.total(peaks[:, 0])).to(dtype)
-    score = packing.total(lattice.path_scores(rows, labels, lattice.pairs(labels))[:, 0])
+    score = packing.total(packed.path_scores(rows, labels, packed.pairs(labels))[:, 0])
     log_p = score - log_z.masked_fill(log_z == -math.inf, 0)
     return (log_p - log_p.detach().clamp(min=0)).to(dtype)  # rounding must not lift it above 0
 
@@ -69,6 +66,7 @@ def _log(values: Tensor) -> Tensor:
     return values.masked_fill(impossible, 1).log().masked_fill(impossible, -math.inf)
 
 
-def _logsumexp(scores: Tensor) -> Tensor:
+def logsumexp(scores: Tensor) -> Tensor:
+    """Over axis 1. Unlike torch's, it has a gradient where all scores are -inf."""
     peak = _peak(scores, 1)
     return _log((scores - peak).exp().sum(1)) + peak.squeeze(1)

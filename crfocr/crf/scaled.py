@@ -7,29 +7,29 @@ import torch
 from torch import Tensor
 
 from crfocr.crf import logspace
-from crfocr.crf.lattice import Lattice
+from crfocr.crf.packed import PackedScores
 
 # How far, in logarithms, a value may sink below 1 and keep all of its precision.
 _RANGES = {torch.float32: 70.0, torch.float64: 670.0}
 
 
-def evaluate(lattice: Lattice, labels: Tensor | None) -> Tensor:
+def evaluate(packed: PackedScores, labels: Tensor | None) -> Tensor:
     """log Z of each sequence or, given packed labels, their log-probability.
 
     A step scales the sum of the forward values by at most `drift`, in logarithms, and what
     underflows can gain at most three such steps on the rest later. Emissions do not count: each
     row is shifted to peak at 0. So the transitions tell beforehand which type is exact.
     """
-    tables = lattice[:4]
+    tables = packed.scores.tables()
     with torch.inference_mode():  # less bookkeeping for each of many small operations
-        links = torch.cat([table.flatten() for table in tables[1:] if table is not None])
-        largest = float(links.abs_().max()) if links.numel() else 0
-        drift = largest + math.log(lattice.emissions.shape[1] + 1)
-        types = (lattice.emissions.dtype, torch.float64)
+        links = [table.flatten() for table in tables[1:] if table is not None and table.numel()]
+        largest = float(torch.cat(links).abs_().max()) if links else 0
+        drift = largest + math.log(packed.scores.emissions.shape[1] + 1)
+        types = (packed.scores.emissions.dtype, torch.float64)
         dtype = next((x for x in types if 4 * drift <= _RANGES.get(x, 0)), None)
-        recursion = dtype and _Recursion(lattice, labels, dtype, int(_RANGES[dtype] / drift) - 3)
+        recursion = dtype and _Recursion(packed, labels, dtype, int(_RANGES[dtype] / drift) - 3)
     if not recursion:
-        return logspace.evaluate(lattice, labels)
+        return logspace.evaluate(packed, labels)
     result: Tensor = _Differentiable.apply(recursion, *tables)  # type: ignore[no-untyped-call]
     return result
 
@@ -38,18 +38,18 @@ class _Recursion:
     """Runs forward at once, and backward on request."""
 
     def __init__(
-        self, lattice: Lattice, labels: Tensor | None, dtype: torch.dtype, period: int
+        self, packed: PackedScores, labels: Tensor | None, dtype: torch.dtype, period: int
     ) -> None:
-        self.lattice, self.labels, packing = lattice, labels, lattice.packing
-        rows, totals = lattice.packed_emissions()
-        rows = lattice.add_ends(rows).to(dtype)
+        self.packed, self.labels, packing = packed, labels, packed.packing
+        rows, totals = packed.packed_emissions()
+        rows = packed.add_ends(rows).to(dtype)
         if labels is None:
             totals = totals.double()
         else:
-            self.pairs = lattice.pairs(labels)
-            totals = lattice.path_scores(rows, labels, self.pairs).neg_()
+            self.pairs = packed.pairs(labels)
+            totals = packed.path_scores(rows, labels, self.pairs).neg_()
         self.factors = rows.mul_(math.log2(math.e)).exp2_()  # several times as fast as exp
-        self.matrices = lattice.transitions.to(dtype).exp()
+        self.matrices = packed.transitions.to(dtype).exp()
         self.inflow, self.alpha = torch.empty_like(rows), torch.empty_like(rows)
         self.scales = torch.ones_like(totals, dtype=dtype)
         self._forward(period)
@@ -68,7 +68,7 @@ class _Recursion:
 
         Every `period` steps, the scale is what makes alpha[t] sum to 1. In between it is 1.
         """
-        sizes, picks, matrices = self.lattice.packing.sizes, self.lattice.picks(), self.matrices
+        sizes, picks, matrices = self.packed.packing.sizes, self.packed.picks(), self.matrices
         tables = (self.inflow, self.factors, self.alpha)
         steps = zip(*(table.split_with_sizes(sizes) for table in tables), strict=True)
         into, factor, before = next(steps)
@@ -90,7 +90,7 @@ class _Recursion:
 
     def _backward(self, outflow: Tensor, of_pairs: Tensor | None) -> None:
         """outflow[t] = factors[t] / scales[t] * (outflow[t + 1] @ matrix.T), in place."""
-        sizes, picks = self.lattice.packing.sizes, self.lattice.picks()
+        sizes, picks = self.packed.packing.sizes, self.packed.picks()
         steps, transposed = outflow.split_with_sizes(sizes), self.matrices.mT
         alphas = self.alpha.split_with_sizes(sizes) if picks else ()
         for step in range(len(sizes) - 1, 0, -1):
@@ -107,12 +107,12 @@ class _Recursion:
 
     def gradients(self, upstream: Tensor, wanted: tuple[bool, ...]) -> list[Tensor | None]:
         """Those of log Z are the expected counts; those of log p, observed less expected."""
-        packing, labels, filled = self.lattice.packing, self.labels, self.lattice.packing.filled
+        packing, labels, filled = self.packed.packing, self.labels, self.packed.packing.filled
         weights = upstream.index_select(0, packing.sequence).to(self.alpha.dtype).unsqueeze_(1)
         seeds = weights[:filled] if labels is None else -weights[:filled]
         shares = torch.ones_like(weights).index_copy_(0, packing.last, seeds)
         outflow = self.factors * shares.div_(self.scales.clamp(min=torch.finfo(seeds.dtype).tiny))
-        stacked = wanted[1] and self.lattice.matrix is not None
+        stacked = wanted[1] and self.packed.matrix is not None
         of_pairs = torch.zeros_like(self.matrices) if stacked else None
         with torch.inference_mode():
             self._backward(outflow, of_pairs)
@@ -126,7 +126,7 @@ class _Recursion:
         if labels is not None:
             of_rows.scatter_add_(1, labels.unsqueeze(1), weights)
         return [
-            packing.unpack(of_rows, self.lattice.emissions.shape[0]) if wanted[0] else None,
+            packing.unpack(of_rows, self.packed.scores.emissions.shape[0]) if wanted[0] else None,
             of_pairs,
             of_rows[:filled].sum(0) if wanted[2] else None,
             of_rows.index_select(0, packing.last).sum(0) if wanted[3] else None,
@@ -138,7 +138,7 @@ class _Differentiable(torch.autograd.Function):
     def forward(ctx: Any, recursion: _Recursion, *tables: Tensor | None) -> Tensor:
         ctx.recursion = recursion
         ctx.save_for_backward(*tables)
-        return recursion.value.to(recursion.lattice.emissions.dtype, copy=True)
+        return recursion.value.to(recursion.packed.scores.emissions.dtype, copy=True)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
@@ -146,7 +146,7 @@ class _Differentiable(torch.autograd.Function):
         if not torch.is_grad_enabled():
             return None, *recursion.gradients(upstream, wanted)
         # The gradient is itself to be differentiated, which only autograd's own can be.
-        value = logspace.evaluate(recursion.lattice, recursion.labels)
+        value = logspace.evaluate(recursion.packed, recursion.labels)
         inputs = [table for table, want in zip(tables, wanted, strict=True) if want]
         found = iter(torch.autograd.grad(value, inputs, upstream, None, True, allow_unused=True))
         return None, *(next(found) if want else None for want in wanted)

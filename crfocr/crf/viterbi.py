@@ -3,17 +3,17 @@
 import torch
 from torch import Tensor
 
-from crfocr.crf.lattice import Lattice
+from crfocr.crf.packed import PackedScores
 
 _CACHE = 1 << 19  # candidate scores made at once: about what a core's cache holds
 _RECENTRE = 16  # steps between shifts back to 0, which keep long sequences precise
 
 
-def best_labels(lattice: Lattice) -> Tensor:
+def best_labels(packed: PackedScores) -> Tensor:
     """The label of each packed row."""
-    sizes, picks, transitions = lattice.packing.sizes, lattice.picks(), lattice.transitions
+    sizes, picks, transitions = packed.packing.sizes, packed.picks(), packed.transitions
     count = transitions.shape[-1]
-    scores = lattice.add_ends(lattice.packed_emissions()[0]).t()  # (labels, rows)
+    scores = packed.add_ends(packed.packed_emissions()[0]).t()  # (labels, rows)
     # Kernels vectorise over the axis that is contiguous, so that should be the longer one.
     by_rows = sizes[0] > count and picks is None
     steps = (scores.contiguous() if by_rows else scores).split_with_sizes(sizes, 1)

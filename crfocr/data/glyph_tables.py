@@ -11,12 +11,12 @@ import numpy as np
 
 from crfocr import limits
 from crfocr.alphabet import normalise
-from crfocr.data.sample import Ink, Sample
+from crfocr.data.sample import Sample
 from crfocr.errors import CrfocrError
+from crfocr.image.glyph_rows import TASKAR_PIXELS, UMASS_FIELDS, glyphs_of_rows
 
 Line = tuple[int, bytes]
 
-TASKAR_PIXELS, UMASS_FIELDS = 128, 321
 _LEADING_FIELDS = {TASKAR_PIXELS + 6: 6, TASKAR_PIXELS + 5: 5}  # Taskar has a fold; UIC has none
 _LAYOUTS = (TASKAR_PIXELS, *_LEADING_FIELDS, UMASS_FIELDS)
 _PADDING = b" \t\r,;"
@@ -45,13 +45,6 @@ def read_glyph_table(path: Path) -> Iterator[Sample]:
         return _headed_words(path, itertools.chain(head[-2:], lines), separator, fields)
     known = ", ".join(map(str, _LAYOUTS))
     raise CrfocrError(f"{path}:{number}: a row of {fields} fields; known layouts have {known}")
-
-
-def glyphs_of_rows(rows: Ink) -> Ink:
-    """Upright glyphs from rows as the files have them, with 255 for 1."""
-    if rows.shape[1] == TASKAR_PIXELS:
-        return rows.reshape(-1, 16, 8)
-    return np.ascontiguousarray(~rows[:, 1:].reshape(-1, 16, 20).transpose(0, 2, 1))
 
 
 def _linked_words(
@@ -104,9 +97,7 @@ def _headed_words(
             yield _word(f"{path}:{first}", rows, text)
             source = f"{path}:{number}"
         rows, text, first = [], _text(line, str(path), number), number
-    word = _word(f"{path}:{first}", rows, text)
-    word.source = source
-    yield word
+    yield _word(f"{path}:{first}", rows, text)._replace(source=source)
 
 
 def _word(source: str, rows: list[bytes], text: str | None, fold: int | None = None) -> Sample:

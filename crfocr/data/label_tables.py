@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crfocr.alphabet import normalise
-from crfocr.data.pictures import SUFFIXES
 from crfocr.errors import CrfocrError
 from crfocr.files import read_text
+from crfocr.image.files import SUFFIXES
 
 _TEXT_HEADINGS = {"text", "label", "transcription", "word", "string", "truth", "gt"}
 _FILE_NAME = re.compile(r"\S+\.[A-Za-z]{2,4}|\S*\d")

@@ -1,23 +1,22 @@
-"""One string to read."""
+"""One string to read, and one to learn from."""
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-Ink = NDArray[np.uint8]
-"""Upright pixels: 0 is paper and 255 is ink."""
+from crfocr.image.framer import FramePixels
+from crfocr.image.picture import Writing
 
 
-@dataclass(slots=True)
-class Sample:
+class Sample(NamedTuple):
     source: str
     """Where it came from: a path, then `:line` or `#page` if the file holds several."""
-    pixels: Ink = field(default_factory=lambda: np.zeros((0, 0), np.uint8), repr=False)
-    """A picture, (height, width), or glyphs, (letters, height, width)."""
+    writing: Writing | None = None
     text: str | None = None
     fold: int | None = None
-    cells: int | None = None
-    """The picture is known to be a strip of this many equal cells."""
     error: str | None = None
-    """Why it could not be read, as a whole message."""
+    """Why there is no writing, as a whole message."""
+
+
+class Example(NamedTuple):
+    frames: FramePixels
+    text: str
+    """One that these frames can spell."""

@@ -4,7 +4,7 @@ import glob
 import logging
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,12 @@ from PIL import Image
 from crfocr.data import names
 from crfocr.data.glyph_tables import is_glyph_table, read_glyph_table
 from crfocr.data.label_tables import read_label_table
-from crfocr.data.pictures import SUFFIXES, ink_of_array, ink_of_image, read_pages
-from crfocr.data.sample import Ink, Sample
-from crfocr.errors import CrfocrError
+from crfocr.data.sample import Sample
+from crfocr.errors import CrfocrError, unusable
+from crfocr.image.files import SUFFIXES, read_pages
+from crfocr.image.greys import picture_of_image, writing_of_array
+from crfocr.image.ink import ink_of
+from crfocr.image.picture import Picture
 
 Input = str | os.PathLike[str] | Sample | Image.Image | NDArray[Any]
 SINGLE_INPUTS = (str, os.PathLike, Sample, Image.Image, np.ndarray)
@@ -28,30 +31,41 @@ _LONGEST_SPELT_WORD = 40  # a larger folder of numbered letters is a collection,
 log = logging.getLogger("crfocr")
 
 
-def read_samples(source: Input, *, cut: bool = True) -> Iterator[Sample]:
+def read_samples(source: Input, *, letter_folders: bool = True) -> Iterator[Sample]:
     """Stream the samples of a file, folder, glob, image or array.
 
-    What cannot be read becomes a sample with an `error`. With `cut`, a folder of numbered
-    one-letter pictures is one string.
+    What cannot be read becomes a sample with an `error`. With `letter_folders`, a folder of
+    numbered one-letter pictures is one string.
     """
     if isinstance(source, Sample):
         yield source
     elif isinstance(source, Image.Image):
-        yield from _guarded("<image>", (Sample("<image>", ink_of_image(x)) for x in [source]))
+        yield from _guarded("<image>", (Sample("<image>", picture_of_image(x)) for x in [source]))
     elif isinstance(source, np.ndarray):
         strings = source if source.ndim == 4 else [source]
-        yield from _guarded("<array>", (Sample("<array>", ink_of_array(x)) for x in strings))
+        yield from _guarded("<array>", (Sample("<array>", writing_of_array(x)) for x in strings))
     else:
-        yield from _Reader(labelled=False, cut=cut).read(Path(source))
+        yield from _Reader(labelled=False, letter_folders=letter_folders).read(Path(source))
 
 
-def read_labelled(source: str | os.PathLike[str], *, cut: bool = True) -> Iterator[Sample]:
-    """Stream samples that all have a text. The first fault raises."""
-    for sample in _Reader(labelled=True, cut=cut).read(Path(source)):
+def read_with_labels(
+    source: str | os.PathLike[str], *, letter_folders: bool = True
+) -> Iterator[Sample]:
+    """Stream samples that each have a text or an error."""
+    for sample in _Reader(labelled=True, letter_folders=letter_folders).read(Path(source)):
+        if sample.text is None and not sample.error:
+            sample = Sample(sample.source, error=f"{sample.source}: has no label")
+        yield sample
+
+
+def read_labelled(
+    source: str | os.PathLike[str], *, letter_folders: bool = True
+) -> Iterator[Sample]:
+    """Stream samples that all have a text. The first fault raises, with all that follow it."""
+    samples = read_with_labels(source, letter_folders=letter_folders)
+    for sample in samples:
         if sample.error:
-            raise CrfocrError(sample.error)
-        if sample.text is None:
-            raise CrfocrError(f"{sample.source}: has no label")
+            raise unusable([sample.error, *(other.error for other in samples if other.error)])
         yield sample
 
 
@@ -67,7 +81,7 @@ def _guarded(source: str, samples: Iterable[Sample]) -> Iterator[Sample]:
 @dataclass
 class _Reader:
     labelled: bool
-    cut: bool
+    letter_folders: bool
 
     def read(self, path: Path) -> Iterator[Sample]:
         return _guarded(str(path), self._path(path))
@@ -119,7 +133,9 @@ class _Reader:
 
     def _spells_a_word(self, folder: Path, pictures: list[Path], top: bool) -> bool:
         if not (
-            self.cut and 1 < len(pictures) <= _LONGEST_SPELT_WORD and names.is_series(pictures)
+            self.letter_folders
+            and 1 < len(pictures) <= _LONGEST_SPELT_WORD
+            and names.is_series(pictures)
         ):
             return False
         labelled_singly = top or len(folder.name) == 1 or names.sidecar(pictures[0]).exists()
@@ -127,7 +143,10 @@ class _Reader:
             return False
         try:
             pages = (page for picture in pictures for page in read_pages(picture))
-            return all(page.ndim == 2 and page.shape[1] <= 1.4 * page.shape[0] for page in pages)
+            return all(
+                isinstance(page, Picture) and page.greys.shape[1] <= 1.4 * len(page.greys)
+                for page in pages
+            )
         except CrfocrError:
             return False
 
@@ -157,7 +176,7 @@ class _Reader:
         elif is_glyph_table(path):
             for sample in read_glyph_table(path):
                 if sample.text is None and (labels := names.labels_beside(path)):
-                    sample.text = labels[0]
+                    sample = sample._replace(text=labels[0])
                 yield sample
         elif path.name.endswith("_words.txt") and any(path.parent.glob(_course_glob(path))):
             yield from self._files(sorted(path.parent.glob(_course_glob(path)), key=names.natural))
@@ -165,7 +184,7 @@ class _Reader:
             for line, picture, text in entries:
                 labels = None if text is None else [text]
                 for sample in _guarded(str(picture), _pictures(picture, labels)):
-                    yield replace(sample, error=sample.error and f"{path}:{line}: {sample.error}")
+                    yield sample._replace(error=sample.error and f"{path}:{line}: {sample.error}")
         else:
             raise CrfocrError(
                 f"{path}: not a picture (such as PNG, JPEG or TIFF), an array, a glyph table, "
@@ -175,10 +194,11 @@ class _Reader:
 
 def _pictures(path: Path, labels: list[str] | None) -> Iterator[Sample]:
     if path.is_dir():
-        letters = [page for p in filter(_is_picture, names.listing(path)) for page in read_pages(p)]
-        if not letters or any(letter.ndim != 2 for letter in letters):
+        found = [page for p in filter(_is_picture, names.listing(path)) for page in read_pages(p)]
+        letters = [page for page in found if isinstance(page, Picture)]
+        if not letters or len(letters) < len(found):
             raise CrfocrError(f"{path}: not a folder of one picture a letter")
-        yield Sample(str(path), _strip(letters), labels[0] if labels else None, cells=len(letters))
+        yield Sample(str(path), _strip(letters), labels[0] if labels else None)
         return
     pages = read_pages(path)
     page, number = next(pages, None), 1
@@ -191,13 +211,14 @@ def _pictures(path: Path, labels: list[str] | None) -> Iterator[Sample]:
         page, number = following, number + 1
 
 
-def _strip(letters: list[Ink]) -> Ink:
-    """Pictures side by side in equal cells."""
+def _strip(pictures: list[Picture]) -> Picture:
+    """Side by side in equal cells, on one paper."""
+    letters = [ink_of(picture.greys) for picture in pictures]
     height, width = np.max([letter.shape for letter in letters], axis=0)
     strip = np.zeros((height, len(letters), width), np.uint8)
     for index, letter in enumerate(letters):
         strip[: letter.shape[0], index, : letter.shape[1]] = letter
-    return strip.reshape(height, -1)
+    return Picture(~strip.reshape(height, -1), cells=len(letters))
 
 
 def _is_picture(path: Path) -> bool:

@@ -1,21 +1,30 @@
 """The weighted automaton that n-grams, lexicons and patterns are all built into."""
 
-import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
 from crfocr.alphabet import Labels
-from crfocr.crf import Packing
 
-_DENSE_ARCS = 1 << 22  # up to here, every state's row is worked out once and kept
+Indices = NDArray[np.int64]
+Weights = NDArray[np.floating[Any]]
+INDEX_TABLES = ("first_arc", "label", "target", "fallback")
+WEIGHT_TABLES = ("weight", "final", "backoff")
+_LONGEST_BACKOFF = 5
 
 
-@dataclass
+def spans(first: Indices, rows: Indices) -> tuple[Indices, Indices]:
+    """All of first[row] up to first[row + 1] for each of `rows`, after the place of its row."""
+    begin = first[rows]
+    counts = first[rows + 1] - begin
+    place = np.arange(len(rows)).repeat(counts)
+    return place, np.arange(len(place)) + (begin + counts - counts.cumsum())[place]
+
+
+@dataclass(frozen=True, eq=False)
 class Automaton:
     """Deterministic, with weights that are logarithms and add up along a string.
 
@@ -25,53 +34,52 @@ class Automaton:
 
     labels: int
     start: int
-    first_arc: Tensor
-    """(states + 1,): the arcs of state s are first_arc[s] up to first_arc[s + 1]."""
-    label: Tensor
-    target: Tensor
-    weight: Tensor
-    final: Tensor
+    first_arc: Indices
+    """(states + 1,): the arcs of state s are first_arc[s] up to first_arc[s + 1], by label."""
+    label: Labels
+    target: Indices
+    weight: Weights
+    final: Weights
     """(states,): the weight of ending there."""
-    fallback: Tensor
-    backoff: Tensor
-    _can_end: dict[bool, list[Tensor]] = field(default_factory=dict, init=False, repr=False)
+    fallback: Indices
+    backoff: Weights
+    _can_end: dict[bool, list[NDArray[np.bool_]]] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @classmethod
     def acceptor(
-        cls, labels: int, source: Labels, label: Labels, target: Labels, accepts: Any
+        cls, labels: int, source: Indices, label: Labels, target: Indices, accepts: Any
     ) -> Self:
         """Gives 0 to the strings that lead from state 0 to one that `accepts`, else -inf."""
         states = len(accepts)
         return cls(
-            labels,
-            0,
-            torch.from_numpy(np.searchsorted(source, np.arange(states + 1))),
-            torch.from_numpy(label),
-            torch.from_numpy(target),
-            torch.zeros(len(label)),
-            torch.as_tensor(accepts).float().log(),
-            torch.full((states,), -1),
-            torch.full((states,), -math.inf),
+            labels=labels,
+            start=0,
+            first_arc=np.searchsorted(source, np.arange(states + 1)),
+            label=label,
+            target=target,
+            weight=np.zeros(len(label), np.float32),
+            final=np.where(accepts, np.float32(0), -np.inf),
+            fallback=np.full(states, -1),
+            backoff=np.full(states, -np.inf, np.float32),
         )
 
-    def tensors(self) -> dict[str, Tensor]:
-        return {part.name: getattr(self, part.name) for part in fields(self)[2:-1]}
-
-    def to(self, device: torch.device) -> "Automaton":
-        moved = {name: tensor.to(device) for name, tensor in self.tensors().items()}
-        return Automaton(self.labels, self.start, **moved)
-
     def check(self) -> None:
-        """Raise ValueError unless these tensors, from a file, make an n-gram."""
+        """Raise ValueError unless these tables, from a file, make an n-gram."""
         states, arcs = len(self.final), len(self.label)
-        shapes = [(states + 1,), (arcs,), (arcs,), (arcs,), (states,), (states,), (states,)]
-        types = [torch.int64] * 3 + [torch.float32] * 2 + [torch.int64, torch.float32]
-        found = [(tensor.shape, tensor.dtype) for tensor in self.tensors().values()]
-        if found != list(zip(shapes, types, strict=True)) or not 0 <= self.start < states:
+        sizes: list[tuple[int, list[NDArray[Any]]]] = [
+            (states + 1, [self.first_arc]),
+            (arcs, [self.label, self.target, self.weight]),
+            (states, [self.final, self.fallback, self.backoff]),
+        ]
+        if any(table.shape != (size,) for size, tables in sizes for table in tables):
             raise ValueError("the n-gram's tables do not match")
         ranges = [
-            (self.first_arc.diff(), 0, self.labels + 1),
-            (self.first_arc, 0, arcs + 1),
+            (np.array([self.start]), 0, states),
+            (np.diff(self.first_arc), 0, self.labels + 1),
+            (self.first_arc[:1], 0, 1),
+            (self.first_arc[-1:], arcs, arcs + 1),
             (self.label, 0, self.labels),
             (self.target, 0, states),
             (self.fallback, -1, states),
@@ -79,67 +87,74 @@ class Automaton:
         if any(((table < low) | (table >= high)).any() for table, low, high in ranges):
             raise ValueError("the n-gram points outside itself")
         behind = self.fallback
-        for _ in range(5):
+        for _ in range(_LONGEST_BACKOFF):
             behind = self.fallback[behind[behind >= 0]]
         if len(behind):
             raise ValueError("the n-gram backs off without end")
 
-    def arcs(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        """Where each label leads from each of `states`, and its weight: both (states, labels)."""
-        if len(self.final) * self.labels > _DENSE_ARCS:
-            return self._expand(states)
-        targets, weights = self._dense
-        return targets.index_select(0, states), weights.index_select(0, states)
+    def step(self, state: Indices, label: Labels) -> tuple[Indices, Weights]:
+        """Where each label leads from its state, and at what weight."""
+        target, weight = np.zeros(len(state), np.int64), np.zeros(len(state))
+        pending = np.arange(len(state))
+        while len(pending):
+            key = state * self.labels + label
+            arc = self._keys.searchsorted(key)
+            found = self._keys[arc] == key
+            done, arc = pending[found], arc[found]
+            target[done] = self.target[arc]
+            weight[done] += self.weight[arc]
+            missing = np.flatnonzero(~found)
+            weight[pending[missing]] += self.backoff[state[missing]]
+            again = missing[self.fallback[state[missing]] >= 0]
+            pending, state, label = pending[again], self.fallback[state[again]], label[again]
+        return target, weight
 
-    def score(self, labels: Labels, lengths: Labels) -> Tensor:
+    def score(self, labels: Labels, lengths: Indices) -> Weights:
         """The weight of each of the strings that lie end to end in `labels`."""
-        packing = Packing(lengths, self.final.device)
-        steps = torch.from_numpy(labels).to(packing.device)[packing.source].split(packing.sizes)
-        states = torch.full((len(lengths),), self.start, device=packing.device)
-        totals = self.final.new_zeros(len(lengths))
-        for step in steps if packing.sizes else ():
-            visited, row = states[: len(step)].unique(return_inverse=True)
-            targets, weights = self.arcs(visited)
-            states[: len(step)] = targets[row, step]
-            totals[: len(step)] += weights[row, step]
-        return torch.empty_like(totals).put_(packing.order, totals + self.final[states])
+        begin = lengths.cumsum() - lengths
+        state, total = np.full(len(lengths), self.start), np.zeros(len(lengths))
+        running = np.arange(len(lengths))
+        for place in range(lengths.max(initial=0)):
+            running = running[lengths[running] > place]
+            state[running], weight = self.step(state[running], labels[begin[running] + place])
+            total[running] += weight
+        total += self.final[state]
+        return total
 
-    def can_end(self, most: int, exactly: bool) -> Tensor | None:
-        """(most + 1, states): whether so many more labels, or at most so many, can reach an end.
+    def can_end(self, state: Indices, left: Indices, exactly: bool) -> NDArray[np.bool_]:
+        """Whether `left` more labels, or at most so many, can lead from each state to an end."""
+        rows = self._can_end.setdefault(exactly, [self.final > -np.inf])
+        # Once a row repeats the one before it, all later rows would too.
+        while len(rows) <= left.max(initial=0) and not (len(rows) > 1 and rows[-1] is rows[-2]):
+            row = np.zeros_like(rows[-1]) if exactly else rows[-1].copy()
+            row[self._source[rows[-1][self.target]]] = True
+            rows.append(rows[-1] if np.array_equal(row, rows[-1]) else row)
+        left = left.clip(max=len(rows) - 1)
+        possible = np.empty(len(state), bool)
+        for count in np.flatnonzero(np.bincount(left)):
+            these = left == count
+            possible[these] = rows[count][state[these]]
+        return possible
 
-        None if every string is allowed. Rows stop early where all later ones repeat the last.
-        """
-        if self.backoff[0] > -math.inf:
-            return None
-        rows = self._can_end.setdefault(exactly, [self.final > -math.inf])
-        while len(rows) <= most and not (len(rows) > 1 and torch.equal(rows[-1], rows[-2])):
-            reached = self._sources[rows[-1][self.target]]
-            rows.append((rows[-1] & (not exactly)).index_fill_(0, reached, True))
-        return torch.stack(rows[: most + 1])
-
-    @cached_property
-    def _sources(self) -> Tensor:
-        return torch.repeat_interleave(self.first_arc.diff())
-
-    @cached_property
-    def _dense(self) -> tuple[Tensor, Tensor]:
-        return self._expand(torch.arange(len(self.final), device=self.final.device))
-
-    def _expand(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        fallbacks, row = self.fallback[states].unique(return_inverse=True)
-        targets = states.new_zeros(len(fallbacks), self.labels)
-        weights = self.final.new_zeros(targets.shape)
-        if (real := fallbacks >= 0).any():
-            targets[real], weights[real] = self._expand(fallbacks[real])
-        targets = targets.index_select(0, row)
-        weights = weights.index_select(0, row).add_(self.backoff[states].unsqueeze(1))
-
-        first = self.first_arc[states]
-        counts = self.first_arc[states + 1] - first
-        owner = torch.repeat_interleave(counts)
-        arc = (
-            torch.arange(len(owner), device=owner.device)
-            + (first + counts - counts.cumsum(0))[owner]
+    def relabelled(self, new_label: Labels, labels: int) -> Self:
+        """For another alphabet, in which label i is new_label[i], or is gone if that is -1."""
+        label = new_label[self.label]
+        arcs = np.flatnonzero(label >= 0)
+        arcs = arcs[np.lexsort([label[arcs], self._source[arcs]])]
+        return replace(
+            self,
+            labels=labels,
+            first_arc=np.searchsorted(self._source[arcs], np.arange(len(self.first_arc))),
+            label=label[arcs],
+            target=self.target[arcs],
+            weight=self.weight[arcs],
         )
-        cell = owner * self.labels + self.label[arc]
-        return targets.put_(cell, self.target[arc]), weights.put_(cell, self.weight[arc])
+
+    @cached_property
+    def _source(self) -> Indices:
+        return np.arange(len(self.final)).repeat(np.diff(self.first_arc))
+
+    @cached_property
+    def _keys(self) -> Indices:
+        """Those of the arcs, in order, and one past all that a search may stop at."""
+        return np.append(self._source * self.labels + self.label, np.iinfo(np.int64).max)

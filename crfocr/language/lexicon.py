@@ -1,7 +1,6 @@
 """A list of valid strings, as a prefix tree."""
 
 import logging
-import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -19,8 +18,8 @@ def lexicon_automaton(
 ) -> Automaton:
     """Accepts the entries that the alphabet can spell and that `within` accepts too."""
     text = alphabet.fold("\n".join(entries))
-    if len(text) > limits.CONTEXT_LETTERS:
-        raise CrfocrError(f"the lexicon is over the limit of {limits.CONTEXT_LETTERS:,} letters")
+    if len(text) > limits.LEXICON_LETTERS:
+        raise CrfocrError(f"the lexicon is over the limit of {limits.LEXICON_LETTERS:,} letters")
     words = [word for word in map(str.strip, text.split("\n")) if word]
     labels, lengths = alphabet.encode(words)
     spelt = lengths <= limits.STRING_LETTERS
@@ -33,7 +32,7 @@ def lexicon_automaton(
     labels, lengths = labels[spelt.repeat(lengths)], lengths[spelt]
     at = lengths.cumsum() - lengths
     if within is not None:
-        fits = (within.score(labels, lengths) > -math.inf).cpu().numpy()
+        fits = within.score(labels, lengths) > -np.inf
         at, lengths = at[fits], lengths[fits]
 
     # A level of the tree at a time: each distinct (state, next label) is a new state.

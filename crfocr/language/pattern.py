@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from crfocr import limits
-from crfocr.alphabet import Alphabet, normalise
+from crfocr.alphabet import UNREADABLE, Alphabet, normalise
 from crfocr.errors import UsageError
 from crfocr.language.automaton import Automaton
 
@@ -69,7 +69,10 @@ class _Graph:
                 ways = [self.sequence(way, after, flags, first, last) for way in value[1]]
                 return self._node(None, ways)
             case "SUBPATTERN":
-                return self.sequence(value[3], after, (flags | value[1]) & ~value[2], first, last)
+                _, added, removed, body = value
+                if added & _parser.TYPE_FLAGS:  # (?a:...) and (?u:...) take each other's place
+                    removed |= _parser.TYPE_FLAGS & ~added
+                return self.sequence(body, after, (flags | added) & ~removed, first, last)
             case "MAX_REPEAT" | "MIN_REPEAT":
                 least, most, body = value
                 entry = after
@@ -99,7 +102,8 @@ class _Graph:
         if key not in self.classes:
             one = _compiler.compile(_parser.SubPattern(_parser.State(), [(op, value)]), flags)
             self.classes[key] = len(self.members)
-            self.members.append([bool(one.match(letter)) for letter in self.alphabet.letters])
+            letters = self.alphabet.letters
+            self.members.append([x != UNREADABLE and bool(one.match(x)) for x in letters])
         return self.classes[key]
 
     def determinise(self, entry: int) -> Automaton:

@@ -1,68 +1,105 @@
 """Random distortions of the kind that hands, pens and scanners make."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
-from crfocr.crf import Packing
-from crfocr.data.preprocess import COLUMN
-from crfocr.features import Batch
+from crfocr.crf.packing import Packing
+from crfocr.model.feature import Batch
 
-_ROOM = 4  # frames added to a line, so that slanting it loses nothing
-
-
-def distort(batch: Batch, cut: bool, strength: float) -> Batch:
-    if cut:
-        return Batch(_glyphs(batch.frames[:, None], strength)[:, 0], batch.packing)
-    lengths = batch.packing.lengths.tolist()
-    longest = max(lengths) + _ROOM
-    lines = batch.frames.new_zeros(len(lengths), longest, *batch.frames.shape[1:])
-    for line, frames in zip(lines, batch.frames.split(lengths), strict=True):
-        line.narrow(0, (longest - len(frames)) // 2, len(frames)).copy_(frames)
-    pictures = _lines(lines.transpose(1, 2).flatten(2)[:, None], strength)
-    frames = pictures[:, 0].unflatten(2, (longest, COLUMN)).transpose(1, 2).flatten(0, 1)
-    return Batch(frames, Packing(np.full(len(lengths), longest), frames.device))
+# At strength 1, each distortion of a line is drawn evenly from up to this much either way.
+_STRETCH, _ZOOM = 0.15, 0.14  # shares of its width and height
+_SLANT = 0.3  # pixels across for each pixel down
+_RISE, _SHIFT = 0.18, 0.06  # heights: from one end to the other, and up or down
+_WOBBLE = 0.035  # heights: the spread of a smooth random displacement
+_AIR = 0.15  # heights added at the ends, at most
+_BOLDNESS, _LOG_GAMMA, _NOISE = 0.5, 0.5, 0.15
 
 
-def _glyphs(glyphs: Tensor, strength: float) -> Tensor:
+def distort_glyphs(batch: Batch, strength: float) -> Batch:
+    glyphs = batch.frames[:, None]
     limits = glyphs.new_tensor([[0.09, 0.15, 0.07], [0.06, 0.07, 0.05]]) * strength
     affine = glyphs.new_empty(len(glyphs), 2, 3).uniform_(-1, 1) * limits
     affine += torch.eye(2, 3, device=glyphs.device)
     grid = functional.affine_grid(affine, list(glyphs.shape), align_corners=False)
     grid += _field(glyphs, (4, 3), 0.03 * strength).permute(0, 2, 3, 1)
-    return functional.grid_sample(glyphs, grid, align_corners=False)
+    return Batch(functional.grid_sample(glyphs, grid, align_corners=False)[:, 0], batch.packing)
 
 
-def _lines(lines: Tensor, strength: float) -> Tensor:
-    count, _, height, width = lines.shape
+def distort_lines(batch: Batch, strength: float) -> Batch:
+    """Also pads them to one length, so that they go through a network together."""
+    lines = pad_sequence(list(batch.frames.split(batch.packing.lengths.tolist())), True)
+    if strength:
+        column = lines.shape[3]
+        pictures = lines.transpose(1, 2).flatten(2)[:, None]
+        pictures = _relit(*_warped(pictures, column, strength), strength)
+        lines = pictures[:, 0].unflatten(2, (-1, column)).transpose(1, 2)
+    return Batch(lines.flatten(0, 1), Packing(np.full(len(lines), lines.shape[1]), lines.device))
+
+
+def _warped(pictures: Tensor, column: int, strength: float) -> tuple[Tensor, Tensor]:
+    """Also gives the columns that each picture now fills."""
+    height, width = pictures.shape[2:]
 
     def vary(limit: float) -> Tensor:
-        return lines.new_empty(count, 1, 1, 1).uniform_(-limit * strength, limit * strength)
+        return _random(pictures, limit * strength)
 
-    y = torch.arange(height, device=lines.device)[:, None] - (height - 1) / 2
-    x = torch.arange(width, device=lines.device) - (width - 1) / 2
-    dx, dy = _field(lines, (4, 3 * width // height + 1), 0.045 * height * strength).split(1, 1)
-    stretch = (1 + 0.08 * strength + vary(0.12)).clamp(min=1 - _ROOM * COLUMN / width)
-    from_x = x * stretch + y * vary(0.35) + vary(2) + dx
-    from_y = (
-        y * (1 + 0.03 * strength + vary(0.18)) + (x / width * vary(0.3) + vary(0.08)) * height + dy
-    )
-    grid = torch.stack([from_x * (2 / width), from_y * (2 / height)], -1)[:, 0]
-    lines = functional.grid_sample(lines, grid, align_corners=False)
+    before, stretch = _own_widths(pictures), vary(_STRETCH).exp()
+    after = before * stretch + 2 * height * vary(_AIR).abs()
+    canvas = max(width, 2 * column * math.ceil((float(after.max()) + column) / (2 * column)))
+    pictures = functional.pad(pictures, (0, canvas - width))
+    y = torch.arange(height, device=pictures.device)[:, None] + 0.5 - height / 2
+    x = torch.arange(canvas, device=pictures.device) + 0.5 - after / 2
+    knots = 4, 3 * canvas // height + 2
+    dx, dy = _field(pictures, knots, _WOBBLE * height * strength).split(1, 1)
+    from_x = (x / stretch + y * vary(_SLANT) + dx + before / 2).minimum(before - 0.5)
+    # More often smaller than larger, since larger may lose the top of a letter.
+    zoom = (vary(_ZOOM) + 0.4 * _ZOOM * strength).exp()
+    from_y = y * zoom + (x / after * vary(_RISE) + vary(_SHIFT) + 0.5) * height + dy
+    grid = torch.stack([from_x * (2 / canvas) - 1, from_y * (2 / height) - 1], -1)[:, 0]
+    return functional.grid_sample(pictures, grid, "bilinear", "border", False), x < after / 2
 
-    # Thicker or thinner strokes: move towards the greatest or least of the neighbours.
-    boldness = vary(0.5)
+
+def _own_widths(pictures: Tensor) -> Tensor:
+    """Less the padding. Where paper is 0 too, as much of it is taken to follow as goes before."""
+    filled = pictures.abs().amax(2, keepdim=True).sign()
+    width = pictures.shape[3]
+    leading, trailing = (x.argmax(3, keepdim=True) for x in (filled, filled.flip(3)))
+    return (width - trailing + leading).clamp(max=width)
+
+
+def _relit(pictures: Tensor, inside: Tensor, strength: float) -> Tensor:
+    """Thicker or thinner strokes, another gamma, and noise. Mean and spread stay as they were."""
+    mean, spread = _moments(pictures, inside)
+    boldness = _random(pictures, _BOLDNESS * strength)
     sign = boldness.sign()
-    lines = lines.lerp(_greatest_near(lines * sign) * sign, boldness.abs())
-    lines = lines.clamp(min=1e-6).pow(vary(0.4).exp()) * (1 + vary(0.2))
-    return lines + torch.randn_like(lines) * vary(0.05)
+    pictures = pictures.lerp(_greatest_near(pictures * sign) * sign, boldness.abs().clamp(max=1))
+    pictures = pictures - pictures.amin((2, 3), keepdim=True) + 1e-4
+    pictures = pictures.pow(_random(pictures, _LOG_GAMMA * strength).exp())
+    new_mean, new_spread = _moments(pictures, inside)
+    standard = (pictures - new_mean) / (new_spread + 1e-4)
+    noise = torch.randn_like(pictures) * _random(pictures, _NOISE * strength)
+    return ((standard + noise) * spread + mean) * inside
+
+
+def _moments(pictures: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
+    shares = inside / (pictures.shape[2] * inside.sum(3, keepdim=True))
+    mean = (pictures * shares).sum((2, 3), keepdim=True)
+    return mean, ((pictures - mean).square() * shares).sum((2, 3), keepdim=True).sqrt()
+
+
+def _random(pictures: Tensor, limit: float) -> Tensor:
+    return pictures.new_empty(len(pictures), 1, 1, 1).uniform_(-limit, limit)
 
 
 def _greatest_near(pictures: Tensor) -> Tensor:
-    for axis in (2, 3):
-        pictures = pictures.maximum(pictures.roll(1, axis)).maximum(pictures.roll(-1, axis))
-    return pictures
+    padded = functional.pad(pictures, (1, 1, 1, 1), "replicate")
+    rows = padded[:, :, :-2].maximum(padded[:, :, 1:-1]).maximum(padded[:, :, 2:])
+    return rows[..., :-2].maximum(rows[..., 1:-1]).maximum(rows[..., 2:])
 
 
 def _field(pictures: Tensor, knots: tuple[int, int], spread: float) -> Tensor:

@@ -4,10 +4,10 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from crfocr.config import Config
+from crfocr.config import Config, changed
 from crfocr.data.splits import FOLDS
 from crfocr.training.loop import Progress
-from crfocr.training.trainer import train
+from crfocr.training.run import train
 
 
 def cross_validate(
@@ -15,11 +15,9 @@ def cross_validate(
 ) -> Iterator[dict[str, Any]]:
     """The test metrics of each fold: tested on it, or trained on it alone."""
     for fold in range(FOLDS):
-        settings = config.model_copy(deep=True)
-        settings.data.test = None
-        settings.data.test_folds = [
-            other for other in range(FOLDS) if (other == fold) != train_on_one
-        ]
+        others = [other for other in range(FOLDS) if other != fold]
+        test_folds = others if train_on_one else [fold]
+        settings = changed(config, {"data.test": None, "data.test_folds": test_folds})
         with tempfile.TemporaryDirectory() as folder:
             metrics = train(settings, folder, device=device, on_progress=on_progress).metrics
         figures = {key: metrics["test"][key] for key in ("letter_accuracy", "word_accuracy")}

@@ -1,140 +1,127 @@
-"""Reads, checks and splits the training data, and settles what depends on it."""
+"""Reads, frames, checks and splits the labelled data."""
 
 import itertools
 import logging
+import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
-from crfocr import limits
-from crfocr.alphabet import normalise
-from crfocr.config import Config
-from crfocr.data import Preprocess, Sample, read_labelled
-from crfocr.data.preprocess import typical_fill
-from crfocr.data.splits import hold_out, with_folds
-from crfocr.errors import CrfocrError
-from crfocr.files import read_text
-from crfocr.model import Architecture
+from crfocr.config import Config, DataConfig
+from crfocr.data.sample import Example, Sample
+from crfocr.data.sources import read_with_labels
+from crfocr.data.splits import fold_of, hold_out, pixel_digest
+from crfocr.errors import CrfocrError, unusable
+from crfocr.image.framer import Framer, Frames
+from crfocr.reading.recognizer import Framed
+from crfocr.training.recipes import recipe_for
 
 log = logging.getLogger("crfocr")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Dataset:
-    """Training and validation samples hold frames, and a text that these frames can spell."""
-
-    architecture: Architecture
-    train: list[Sample]
-    validation: list[Sample]
-    test: list[Sample]
-    """Only the test folds of the training file; separate test data is streamed."""
+    train: list[Example]
     texts: list[str]
     """The labels of `train`, as written."""
+    validation: list[Framed]
+    """Framed as reading would frame them, without the help of their labels."""
+    test: list[Sample]
+    """Only the test folds of the training files; separate test data is streamed."""
 
-    def fingerprint(self, context: Path | str) -> int:
-        checksum = zlib.crc32(read_text(context).encode()) if isinstance(context, Path) else 0
-        for sample in self.train + self.validation:
-            checksum = zlib.crc32(sample.pixels.tobytes() + str(sample.text).encode(), checksum)
+    @property
+    def letters(self) -> set[str]:
+        return set("".join(example.text for example in self.train))
+
+    def checksum(self) -> int:
+        held = ((frames.pixels, sample.text) for sample, frames in self.validation)
+        checksum = 0
+        for frames, text in itertools.chain(self.train, held):
+            checksum = zlib.crc32(frames.tobytes() + str(text).encode(), checksum)
         return checksum
 
 
-def load_dataset(config: Config, base: Architecture | None) -> Dataset:
-    """`base` is the model to be tuned, if any."""
+class _Row(NamedTuple):
+    source: str
+    text: str
+    digest: int
+    frames: Frames
+    example: Example
+
+
+def read_training_samples(data: DataConfig, letter_folders: bool) -> Iterator[Sample]:
+    for path in data.train:
+        yield from read_with_labels(path, letter_folders=letter_folders)
+
+
+def load_dataset(config: Config, samples: Iterable[Sample], framer: Framer, known: str) -> Dataset:
+    """`known` are the letters that the model reads from the start."""
     data = config.data
-    may_cut = base.preprocess.cut if base else data.cut is not False
-    samples, peek = itertools.tee(with_folds(read_labelled(data.train, cut=may_cut)))
-    preprocess = base.preprocess if base else _preprocess(config, peek)
-    del peek
-    preprocess = preprocess.model_copy(update={"cells": data.cells or preprocess.cells})
-
-    kept, texts, test, blanks = [], [], [], 0
+    rows, test, faults = [], [], []
     for sample in samples:
-        if not data.test and sample.fold in data.test_folds:
-            test.append(sample)
-        elif len((example := _example(sample, preprocess)).pixels):
-            kept.append(example)
-            texts.append(sample.text or "")
-        else:
-            blanks += 1
-    if blanks:
-        log.info("%d empty fields need no training: they are read as blank.", blanks)
+        try:
+            if sample.error:
+                raise CrfocrError(sample.error)
+            if data.test_folds and not data.test and fold_of(sample) in data.test_folds:
+                test.append(sample)
+            else:
+                rows.append(_row(sample, framer, data.alphabet))
+        except CrfocrError as error:
+            faults.append(str(error))
     if data.test:  # a fault in it should show now, not after training
-        for sample in read_labelled(data.test, cut=preprocess.cut):
-            preprocess(sample)
-    elif data.test_folds and not test:
-        raise CrfocrError(f"{data.train}: no sample is in data.test_folds {data.test_folds}")
-    if len(set(texts)) < 2:
+        for sample in read_with_labels(data.test, letter_folders=framer.cuts_letters):
+            try:
+                _frames(sample, framer)
+            except CrfocrError as error:
+                faults.append(str(error))
+    if faults:
+        raise unusable(faults)
+
+    if blanks := sum(not len(row.example.frames) for row in rows):
+        log.info("%d empty fields need no training: they are read as blank.", blanks)
+        rows = [row for row in rows if len(row.example.frames)]
+    texts, place = [row.text for row in rows], ", ".join(map(str, data.train))
+    if data.test_folds and not data.test and not test:
+        raise CrfocrError(f"{place}: no sample is in data.test_folds {data.test_folds}")
+    if len(set(texts)) < 2 and not data.render.wanted:
         found = f"every label is {texts[0]!r}" if texts else "there are no samples to train on"
-        raise CrfocrError(f"{data.train}: {found}; training needs at least two different strings")
+        raise CrfocrError(f"{place}: {found}; training needs at least two different strings")
 
-    alphabet = _alphabet(kept, data.alphabet, base.alphabet if base else "")
-    if base:
-        architecture = base.model_copy(update={"alphabet": alphabet, "preprocess": preprocess})
-    else:
-        if preprocess.cut:
-            some = kept[:: len(kept) // 32 + 1]
-            preprocess.fill = typical_fill(np.concatenate([sample.pixels[:8] for sample in some]))
-        linked = preprocess.cut and len(alphabet) <= 256  # more pairs than any data could show
-        architecture = Architecture(
-            alphabet=alphabet,
-            preprocess=preprocess,
-            features=config.model.features or ["conv", *["pair", "start", "stop"] * linked],
-            pool=config.model.pool,
-        )
-    held = hold_out(texts, data.validation, data.hold_out == "strings", config.training.seed)
-    rest = [index for index in range(len(kept)) if index not in held]
-    validation = [kept[index] for index in sorted(held)]
-    return Dataset(
-        architecture, [kept[i] for i in rest], validation, test, [texts[i] for i in rest]
-    )
+    digests, by_text = [row.digest for row in rows], data.hold_out == "strings"
+    held = hold_out(texts, digests, data.validation, by_text, config.training.seed, known)
+    train = [row for index, row in enumerate(rows) if index not in held]
+    validation = [
+        (Sample(row.source, text=row.text), row.frames) for row in (rows[i] for i in sorted(held))
+    ]
+    return Dataset([row.example for row in train], [row.text for row in train], validation, test)
 
 
-def _preprocess(config: Config, samples: Iterator[Sample]) -> Preprocess:
-    first = next(samples, Sample(""))
-    glyphs, cut = first.pixels.ndim == 3, config.data.cut
-    if cut is None:
-        single = (len(sample.text or "") <= 1 for sample in itertools.chain([first], samples))
-        cut = bool(glyphs or first.cells or config.data.cells or all(single))
-    return Preprocess.suited_to(first, cut, config.model)
-
-
-def _example(sample: Sample, preprocess: Preprocess) -> Sample:
-    text = sample.text or ""
-    frames = preprocess(sample, fit=True).frames
-    if preprocess.cut and len(text) != len(frames):
+def _row(sample: Sample, framer: Framer, allowed: str | None) -> _Row:
+    written = text = sample.text or ""
+    frames = _frames(sample, framer)
+    pixels, can_spell = frames.pixels, framer.topology.can_spell
+    if framer.cuts_letters and not can_spell(text, len(pixels)):
         text = text.replace(" ", "")  # an empty cell is not a glyph
-    if text and not len(frames):
+        pixels = _frames(sample, framer, text).pixels
+    if text and not len(pixels):
         raise CrfocrError(f"{sample.source}: the picture is blank, but its label is {text!r}")
-    if preprocess.cut and len(text) != len(frames):
-        raise CrfocrError(
-            f"{sample.source}: {text!r} has {len(text)} letters but {len(frames)} glyphs"
-        )
-    if not preprocess.cut and len(text) + sum(a == b for a, b in itertools.pairwise(text)) > len(
-        frames
-    ):
-        raise CrfocrError(
-            f"{sample.source}: the picture is too narrow for the {len(text)} letters of its label; "
-            "if that is right, crop it to one line or raise model.height"
-        )
-    if frames is sample.pixels and text == sample.text:
-        return sample
-    return Sample(sample.source, frames, text)
-
-
-def _alphabet(samples: list[Sample], allowed: str | None, inherited: str) -> str:
-    letters = set("".join(sample.text or "" for sample in samples))
-    if allowed and (foreign := letters - set(normalise(allowed) + inherited)):
-        sample = next(sample for sample in samples if foreign & set(sample.text or ""))
-        letter = min(foreign & set(sample.text or ""))
+    if not can_spell(text, len(pixels)):
+        raise CrfocrError(f"{sample.source}: {recipe_for(framer).misfit(text, len(pixels))}")
+    if allowed and (foreign := set(text).difference(allowed)):
+        letter = min(foreign)
         raise CrfocrError(f"{sample.source}: the label holds {letter!r}, which data.alphabet lacks")
-    alphabet = inherited + "".join(
-        sorted((letters | set(normalise(allowed or ""))) - set(inherited))
-    )
-    if len(alphabet) > limits.ALPHABET:
+    if not text.isascii() and sum(unicodedata.bidirectional(x) in ("R", "AL") for x in text) > 1:
         raise CrfocrError(
-            f"the labels hold {len(alphabet):,} letters; the limit is {limits.ALPHABET:,}"
+            f"{sample.source}: the label is written right to left; crfocr reads left to right"
         )
-    return alphabet
+    return _Row(sample.source, written, pixel_digest(sample), frames, Example(pixels, text))
+
+
+def _frames(sample: Sample, framer: Framer, text: str | None = None) -> Frames:
+    if sample.writing is None:
+        raise CrfocrError(sample.error)
+    try:
+        return framer.frames(sample.writing, text)
+    except CrfocrError as error:
+        raise CrfocrError(f"{sample.source}: {error}") from None

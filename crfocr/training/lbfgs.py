@@ -11,7 +11,7 @@ from torch import Tensor
 
 from crfocr.training.objective import Objective, in_batches, labelled
 from crfocr.training.preconditioner import Preconditioner
-from crfocr.training.team import Team
+from crfocr.training.processes import Processes
 
 _MEMORY = 30
 _MEMORY_VALUES = 1 << 26  # a large model remembers fewer steps
@@ -25,10 +25,10 @@ class Descent:
         function: Callable[[Tensor], tuple[float, Tensor]],
         point: Tensor,
         precondition: Callable[[Tensor], Tensor],
-        team: Team,
+        processes: Processes,
     ) -> None:
         self.function, self.point, self.precondition = function, point, precondition
-        self.team = team
+        self.processes = processes
         self.value, self.gradient = function(point)
         self.moves = self.changes = point.new_zeros(0, len(point))
         self.memory = min(max(_MEMORY_VALUES // len(point), 3), _MEMORY)
@@ -37,7 +37,7 @@ class Descent:
         """Move downhill, and give the share of the value that this gained."""
         direction = self._direction()
         # Machines round differently, yet all must try the same points.
-        direction, slope = self.team.follow((direction, float(direction @ self.gradient)))
+        direction, slope = self.processes.broadcast((direction, float(direction @ self.gradient)))
         direction, size = direction.to(self.point.device), 1.0
         for _ in range(20 if slope < 0 else 0):
             point = self.point + size * direction
@@ -78,17 +78,18 @@ class Lbfgs:
         self.objective, self.tolerance = objective, tolerance
         self.model = model = objective.model.eval()
         self.converged = False
-        mine = objective.team.share(objective.samples)
+        mine = objective.processes.shard(objective.examples)
         self.batches = [labelled(model, part) for part in in_batches(model, mine)]
         self.sizes = [weights.numel() for weights in objective.parameters]
         self._precondition = Preconditioner(objective, self.batches)
         point = torch.cat([weights.detach().flatten() for weights in objective.parameters])
-        self.descent = Descent(self._evaluate, point, self._precondition, objective.team)
+        self.descent = Descent(self._evaluate, point, self._precondition, objective.processes)
 
     def epoch(self, number: int, report: Callable[[float], None]) -> float:
+        """Gives the loss a letter."""
         self.converged = self.descent.step() <= self.tolerance
         self._place(self.descent.point)
-        return self.descent.value
+        return self.descent.value / self.objective.letters
 
     def state(self) -> dict[str, Tensor]:
         vectors = {name: getattr(self.descent, name) for name in ("point", "moves", "changes")}
@@ -96,7 +97,7 @@ class Lbfgs:
 
     def restore(self, state: dict[str, Tensor]) -> None:
         self.descent = descent = Descent(
-            self._evaluate, state["point"], self._precondition, self.objective.team
+            self._evaluate, state["point"], self._precondition, self.objective.processes
         )
         descent.moves, descent.changes = state["moves"], state["changes"]
         self.converged = bool(state["converged"])

@@ -1,129 +1,146 @@
 """Epoch after epoch: validate, keep the best model, save, and know when to stop."""
 
 import copy
+import itertools
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from torch import Tensor
 
-from crfocr.checkpoint import Checkpoint, Epoch, prefixed, under
-from crfocr.data import Sample
+from crfocr.data.sample import Sample
 from crfocr.errors import CrfocrError
-from crfocr.metrics import Accuracy
-from crfocr.recognizer import Recognizer, Request
-from crfocr.training.adam import Adam
-from crfocr.training.dataset import Dataset
+from crfocr.evaluation.metrics import Accuracy
+from crfocr.image.framer import Frames
+from crfocr.model.checkpoint import Checkpoint, Epoch
+from crfocr.model.tensor_file import prefixed, under
+from crfocr.model.torch_scorer import TorchScorer
+from crfocr.reading.options import Options
+from crfocr.reading.recognizer import Framed, Recognizer
 from crfocr.training.lbfgs import Lbfgs
+from crfocr.training.plan import Plan
 from crfocr.training.run_folder import Position, RunFolder
+from crfocr.training.stochastic import Stochastic
 
-_SAVE_EVERY = 1.0  # seconds
-_WATCHED = 64  # training samples whose accuracy is followed
+_SAVE_EVERY = 1.0  # seconds at least
+_SAVING_SHARE = 0.02  # of the time, at most
+_WATCHED = 64  # training examples whose accuracy is followed, and at most one in:
+_WATCHED_STEP = 8
+_WATCH_EVERY = 6  # iterations of L-BFGS, since each takes hardly longer than watching
+_LEAST_PATIENCE = 10
+_NOT_READING = 0.7  # a share of wrong letters, as in the first epochs on uncut lines
+_QUICK = Options(letters=False, beam=4)
 
 
 class Progress(NamedTuple):
     done: float
     """Epochs so far, with the part of the one under way."""
     epochs: int
-    history: list[Epoch]
+    history: Sequence[Epoch]
 
 
 @dataclass
 class Loop:
-    optimizer: Adam | Lbfgs
-    dataset: Dataset
-    checkpoint: Checkpoint
-    """Its model gets the weights of the epoch that is kept."""
+    plan: Plan
+    optimizer: Stochastic | Lbfgs
     folder: RunFolder
     position: Position
     on_progress: Callable[[Progress], None]
 
     def __post_init__(self) -> None:
-        self.team = self.optimizer.objective.team
+        self.processes = self.optimizer.objective.processes
+        self.epochs = self.plan.config.training.epochs or 0
         self.state: dict[str, Tensor] = {}
-        self.watcher = Recognizer(replace(self.checkpoint, model=self.optimizer.model))
-        self.watched = self.dataset.train[:: len(self.dataset.train) // _WATCHED + 1]
-        self.checkpoint.model = copy.deepcopy(self.checkpoint.model).eval()
+        self.watcher = Recognizer(self.plan.initial, TorchScorer(self.optimizer.model))
+        train = self.plan.dataset.train
+        some = train[:: max(len(train) // _WATCHED + 1, _WATCHED_STEP)]
+        self.watched = [(Sample("", text=x.text), Frames(x.frames)) for x in some]
 
     def restore(self, state: dict[str, Tensor]) -> None:
-        self.state = {name: tensor.to(self.team.device) for name, tensor in state.items()}
+        self.state = {name: tensor.to(self.processes.device) for name, tensor in state.items()}
         self.optimizer.restore(copy.deepcopy(under("optimizer", self.state)))
 
-    def run(self, epochs: int, patience: int, started: float) -> None:
+    def run(self, started: float) -> None:
         """Whatever ends it, the run folder then holds the last whole epoch."""
         history = self.position.history
         started -= history[-1].seconds if history else 0
-        saved, resumed_at = time.perf_counter(), len(history)
+        due, saved_epochs = time.perf_counter() + _SAVE_EVERY, len(history)
         try:
-            while self.team.follow(self._should_go_on(epochs, patience)):
-                self._epoch(len(self.position.history) + 1, epochs, started)
-                if time.perf_counter() - saved > _SAVE_EVERY:
-                    self.save()
-                    saved = time.perf_counter()
-        except (KeyboardInterrupt, FloatingPointError) as error:
-            if len(self.position.history) > resumed_at:
-                self.save()
-            if isinstance(error, KeyboardInterrupt):
-                raise
+            while self.processes.broadcast(self._should_go_on()):
+                self._epoch(len(self.position.history) + 1, started)
+                if (now := time.perf_counter()) > due:
+                    self._save()
+                    saved_epochs = len(self.position.history)
+                    due = now + max(_SAVE_EVERY, (time.perf_counter() - now) / _SAVING_SHARE)
+        except FloatingPointError:
             raise CrfocrError(
                 f"the loss stopped being a number in epoch {len(self.position.history) + 1}; "
                 "what was saved before is unharmed. Lower training.lr, or check your own features"
             ) from None
-        self._load_kept()
+        finally:
+            if len(self.position.history) > saved_epochs:
+                self._save()
 
-    def save(self) -> None:
-        if self.team.leads:
-            self._load_kept()
-            self.folder.save(self.position, self.state, self.checkpoint)
+    def kept(self) -> Checkpoint:
+        """The model of the epoch that validation chose, not yet calibrated."""
+        weights = {name: x.cpu().numpy() for name, x in under("kept", self.state).items()}
+        return replace(self.plan.initial, weights=weights, history=self.position.history)
 
-    def _load_kept(self) -> None:
-        if self.team.leads:
-            self.checkpoint.model.load_state_dict(under("kept", self.state))
-            self.checkpoint.provenance.history = self.position.history
+    def _save(self) -> None:
+        if self.processes.is_main:
+            self.folder.save(self.position, self.state, self.kept())
 
-    def _should_go_on(self, epochs: int, patience: int) -> bool:
+    def _should_go_on(self) -> bool:
         done = len(self.position.history)
-        stale = bool(self.dataset.validation) and done - self.position.best_epoch >= patience
-        return done < epochs and not stale and not self.optimizer.converged
+        patience = self.plan.config.training.patience or max(self.epochs // 2, _LEAST_PATIENCE)
+        stale = bool(self.plan.dataset.validation) and done - self.position.best_epoch >= patience
+        return done < self.epochs and not stale and not self.optimizer.converged
 
-    def _epoch(self, number: int, epochs: int, started: float) -> None:
+    def _epoch(self, number: int, started: float) -> None:
         history = self.position.history
         loss = self.optimizer.epoch(
-            number, lambda part: self.on_progress(Progress(number - 1 + part, epochs, history))
+            number, lambda part: self.on_progress(Progress(number - 1 + part, self.epochs, history))
         )
         weights = self.optimizer.model.state_dict()
         if not math.isfinite(loss + sum(float(tensor.sum()) for tensor in weights.values())):
             raise FloatingPointError
-        validation = self._accuracy(self.dataset.validation)
-        # An iteration of L-BFGS takes hardly longer than this, so it is not done after each.
-        watch = isinstance(self.optimizer, Adam) or number % 6 == 1
+        validation = self._accuracy(self.plan.dataset.validation)
+        watch = isinstance(self.optimizer, Stochastic) or number % _WATCH_EVERY == 1
         train = self._accuracy(self.watched if watch else [])
         record = Epoch(
             epoch=number,
             seconds=time.perf_counter() - started,
-            loss=loss / self.optimizer.objective.letters,
+            loss=loss,
             train_letters=train.of_letters,
             train_words=train.of_words,
             validation_letters=validation.of_letters,
             validation_words=validation.of_words,
         )
-
-        position = self.position.model_copy(update={"history": [*history, record]})
-        errors, fewest = validation.wrong_letters, position.fewest_errors
-        # While nothing is read yet, as in the first epochs on uncut lines, patience is not spent.
-        if fewest is None or errors < fewest or fewest > 0.7 * validation.letters:
-            position.best_epoch, position.fewest_errors = number, min(errors, fewest or errors)
-        kept = under("kept", self.state)
-        # Counts this small are noisy, so a later epoch wins unless it is clearly worse.
-        if fewest is None or errors <= fewest + 1 + 1.5 * math.sqrt(fewest):
-            position.kept_epoch, kept = number, {k: tensor.clone() for k, tensor in weights.items()}
+        position, kept = _after(self.position, record, validation), under("kept", self.state)
+        if position.kept_epoch == number:
+            kept = {name: tensor.clone() for name, tensor in weights.items()}
         state = prefixed("kept", kept) | prefixed("optimizer", self.optimizer.state())
         self.position, self.state = position, state
-        self.on_progress(Progress(number, epochs, position.history))
+        self.on_progress(Progress(number, self.epochs, position.history))
 
-    def _accuracy(self, samples: list[Sample]) -> Accuracy:
-        return Accuracy.of(
-            self.watcher.stream(samples * self.team.leads, Request(letters=False, beam=4))
-        )
+    def _accuracy(self, samples: list[Framed]) -> Accuracy:
+        batches = self.watcher.read_framed(samples if self.processes.is_main else [], _QUICK)
+        return Accuracy.of(itertools.chain(*batches), self.watcher.framer.topology.aligned)
+
+
+def _after(position: Position, epoch: Epoch, validation: Accuracy) -> Position:
+    errors = validation.wrong_letters
+    first = position.fewest_errors is None
+    fewest = errors if position.fewest_errors is None else position.fewest_errors
+    improved = first or errors < fewest or fewest > _NOT_READING * validation.letters
+    # Counts this small are noisy, so a later epoch wins unless it is clearly worse.
+    keep = errors <= fewest + 1 + 1.5 * math.sqrt(fewest)
+    changes = {
+        "history": (*position.history, epoch),
+        "fewest_errors": min(errors, fewest),
+        "best_epoch": epoch.epoch if improved else position.best_epoch,
+        "kept_epoch": epoch.epoch if keep else position.kept_epoch,
+    }
+    return position.model_copy(update=changes)

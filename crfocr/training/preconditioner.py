@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from crfocr.features.indicators import Indicator
+from crfocr.model.indicators import Indicator
 from crfocr.training.objective import Labelled, Objective, labelled
 
 _OWN, _RIVAL, _PAIR = 0.1, 0.05, 0.3  # typical values of p(1 - p), for each true occurrence
@@ -25,7 +25,9 @@ class _Blocks(NamedTuple):
 class Preconditioner:
     def __init__(self, objective: Objective, batches: list[Labelled]) -> None:
         model = objective.model
-        examples = batches[0] if len(batches) == objective.team.size == 1 else _some(objective)
+        examples = (
+            batches[0] if len(batches) == objective.processes.count == 1 else _some(objective)
+        )
         share = len(examples.labels) / objective.letters
         ridge = max(2 * objective.l2, 0.01)
         self.otherwise = 1 / ((_OWN + _RIVAL) * objective.letters / model.shape.labels + ridge)
@@ -36,7 +38,7 @@ class Preconditioner:
 
         self.blocks = []
         batch, labels, count = model.view(examples.batch), examples.labels, model.shape.labels
-        for order in (1, 2) if model.shape.cut else ():
+        for order in (1, 2) if model.topology.aligned else ():
             members = [
                 feature
                 for feature in model.features.values()
@@ -67,8 +69,8 @@ class Preconditioner:
 
 def _some(objective: Objective) -> Labelled:
     """A sample of the data that is the same in every process."""
-    pixels = sum(sample.pixels.size for sample in objective.samples)
-    return labelled(objective.model, objective.samples[:: pixels // (1 << 23) + 1])
+    pixels = sum(example.frames.size for example in objective.examples)
+    return labelled(objective.model, objective.examples[:: pixels // (1 << 23) + 1])
 
 
 def _curvature(inputs: Tensor, owner: Tensor, count: int) -> Tensor:

@@ -1,96 +1,91 @@
 """Starts a model from another one, so that it learns new data and keeps what it knew.
 
-Data that lacks some letters would make a model forget them. So every checkpoint keeps a few
-pictures of each letter, singly, and tuning rehearses random strings of those.
+A run folder keeps some of its training examples, which tuning rehearses, and some of its
+validation examples, which tuning validates on beside its own.
 """
 
-import itertools
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from crfocr.checkpoint import Exemplars
-from crfocr.data import Sample
-from crfocr.data.preprocess import COLUMN, WIDTH_STEP
-from crfocr.data.sample import Ink
-from crfocr.model import Model
-from crfocr.training.objective import in_batches, labelled
+from crfocr.alphabet import Alphabet
+from crfocr.data.sample import Example, Sample
+from crfocr.data.splits import digest
+from crfocr.image.framer import Frames
+from crfocr.model.architecture import Architecture
+from crfocr.model.checkpoint import Checkpoint
+from crfocr.model.model import Model
+from crfocr.model.provenance import Provenance
+from crfocr.model.torch_scorer import model_of
+from crfocr.training.dataset import Dataset
 
-_EXEMPLAR_PIXELS = 1 << 18  # for all letters together, though each gets one exemplar at least
-_MOST_EXEMPLARS = 16  # of one letter
-_REHEARSED_LENGTH = 5
-
-
-def inherit(model: Model, old: Model) -> None:
-    """Copy the old weights in. New letters follow the old ones, and the blank stays last."""
-    places = torch.arange(old.shape.labels)
-    if not model.shape.cut:
-        places[-1] = model.shape.labels - 1
-    known = old.state_dict()
-    for name, weights in model.state_dict().items():
-        if weights.shape == known[name].shape:
-            weights.copy_(known[name])
-        else:  # only an axis of labels can have grown
-            sizes = zip(weights.shape, known[name].shape, strict=True)
-            axes = [torch.arange(size) if size == before else places for size, before in sizes]
-            weights.zero_()[torch.meshgrid(*axes, indexing="ij")] = known[name]
+_KEPT_EXAMPLES = 300  # and more, until each letter is there so often:
+_KEPT_OF_A_LETTER = 4
+_KEPT_VALIDATION = 100
 
 
-@torch.no_grad()
-def choose_exemplars(model: Model, samples: list[Sample]) -> Exemplars:
-    frame = model.preprocess.height * (model.preprocess.width if model.shape.cut else 24)
-    wanted = min(max(_EXEMPLAR_PIXELS // (frame * len(model.alphabet)), 1), _MOST_EXEMPLARS)
-    random, chosen, counts = np.random.default_rng(0), [], Counter[str]()
-    for index in random.permutation(len(samples)):
-        if any(counts[letter] < wanted for letter in samples[index].text or ""):
-            chosen.append(samples[index])
-            counts.update(samples[index].text)
+def inherited(old: Checkpoint, architecture: Architecture) -> Checkpoint:
+    """The same model for another alphabet. The weights of a new letter are 0."""
+    new_label, _ = Alphabet(architecture.alphabet).encode([old.architecture.alphabet])
+    letters, labels = len(architecture.alphabet), architecture.labels
+    places = np.append(new_label, np.arange(letters, labels))  # the blank stays last
+    kept = np.flatnonzero(places >= 0)
+    # The axes of labels are those that grow with the alphabet.
+    known = model_of(old).arrays()
+    weights = _zeros(architecture)
+    longer = _zeros(architecture.model_copy(update={"alphabet": architecture.alphabet + "\0"}))
+    for name, array in weights.items():
+        of_labels = np.not_equal(array.shape, longer[name].shape)
+        whole = [np.arange(size) for size in array.shape]
+        source = [kept if grows else axis for grows, axis in zip(of_labels, whole, strict=True)]
+        target = [places[x] if grows else x for grows, x in zip(of_labels, source, strict=True)]
+        array[np.ix_(*target)] = known[name][np.ix_(*source)]
+    context = {name: part.relabelled(new_label, letters) for name, part in old.context.items()}
+    return Checkpoint(architecture, weights, old.calibration, context)
 
-    found: dict[str, list[Ink]] = defaultdict(list)
-    for batch in in_batches(model, chosen):
-        for sample, edges in zip(batch, _letter_edges(model, batch), strict=True):
-            for letter, (begin, end) in zip(
-                sample.text or "", itertools.pairwise(edges), strict=False
-            ):
-                found[letter].append(sample.pixels[begin:end])
-    # Shuffled within each letter, so that no training string can be put together again.
-    return [
-        (x, found[x][i]) for x in sorted(found) for i in random.permutation(len(found[x]))[:wanted]
+
+def _zeros(architecture: Architecture) -> dict[str, np.ndarray]:
+    with torch.random.fork_rng(devices=[]):
+        return {name: np.zeros_like(x) for name, x in Model(architecture).arrays().items()}
+
+
+def with_earlier(dataset: Dataset, earlier: Provenance, letters: str, validate: bool) -> Dataset:
+    """Adds the earlier run's examples, less those that the new data has again."""
+    held = (frames.pixels for _, frames in dataset.validation)
+    present = {digest(x.tobytes()) for x in (*held, *(x.frames for x in dataset.train))}
+    spelt = set(letters + " ")
+
+    def usable(examples: Iterable[Example]) -> list[Example]:
+        others = (x for x in examples if digest(x.frames.tobytes()) not in present)
+        return [example for example in others if spelt.issuperset(example.text)]
+
+    guards = [
+        (Sample("<earlier validation>", text=text), Frames(frames))
+        for frames, text in usable(earlier.held_out if validate else [])
     ]
+    train = dataset.train + usable(earlier.rehearsal)
+    return replace(dataset, train=train, validation=dataset.validation + guards)
 
 
-def _letter_edges(model: Model, samples: list[Sample]) -> list[list[int]]:
-    """The frame at which each letter begins, and the one after the last."""
-    if model.shape.cut:
-        return [list(range(len(sample.pixels) + 1)) for sample in samples]
-    batch, labels, counts = labelled(model, samples)
-    edges = []
-    for states in model(batch).alignments(labels, counts).viterbi().cpu().numpy():
-        states = states[states >= 0]
-        centres = np.array(
-            [np.flatnonzero(states == odd).mean() for odd in range(1, states[-1] + 1, 2)]
-        )
-        edges.append(
-            [0, *((centres[:-1] + centres[1:]) // 2 + 1).astype(int).tolist(), len(states)]
-        )
-    return edges
+def to_rehearse(examples: Sequence[Example]) -> list[Example]:
+    chosen: list[Example] = []
+    counts: Counter[str] = Counter()
+    for index in np.random.default_rng(0).permutation(len(examples)):
+        text = examples[index].text
+        if len(chosen) < _KEPT_EXAMPLES or any(counts[x] < _KEPT_OF_A_LETTER for x in text):
+            chosen.append(examples[index])
+            counts.update(text)
+    return chosen
 
 
-def rehearsals(exemplars: Exemplars, samples: list[Sample], cut: bool, seed: int) -> list[Sample]:
-    """Random strings of old letters, mostly of those that `samples` lack, if they lack any."""
-    present = set("".join(sample.text or "" for sample in samples))
-    odds = np.array([1.0 if letter in present else 3.0 for letter, _ in exemplars])
-    if not (odds > 1).any():
-        return []
-    random, strings = np.random.default_rng(seed), []
-    for _ in range(max(len(samples) // 2, len(exemplars) // 2)):
-        picks = [
-            exemplars[i] for i in random.choice(len(odds), _REHEARSED_LENGTH, p=odds / odds.sum())
-        ]
-        frames = np.concatenate([frames for _, frames in picks])
-        if not cut:  # room for a blank after each letter, and one of the usual widths
-            spare = _REHEARSED_LENGTH + -(len(frames) + _REHEARSED_LENGTH) % (WIDTH_STEP // COLUMN)
-            frames = np.pad(frames, ((spare // 2, spare - spare // 2), (0, 0), (0, 0)))
-        strings.append(Sample("<rehearsal>", frames, "".join(letter for letter, _ in picks)))
-    return strings
+def to_validate_on(dataset: Dataset) -> list[Example]:
+    plain = [
+        Example(frames.pixels, sample.text or "")
+        for sample, frames in dataset.validation
+        if len(frames.pixels) and not frames.spaces
+    ]
+    order = np.random.default_rng(0).permutation(len(plain))
+    return [plain[index] for index in order[:_KEPT_VALIDATION]]

@@ -33,13 +33,13 @@ def test_the_three_formats_say_the_same(run):
     )
     (record,), (row,) = records(jsonl), csv.DictReader(table.splitlines())
     first, second = ([x["text"], f"{x['confidence']:.4f}"] for x in record["alternatives"])
-    assert text == "\t".join([str(WORD), *first, "ok", *second]) + "\n"
+    assert text == "\t".join([str(WORD), *first, "review", *second]) + "\n"
     assert [row[key] for key in ("text", "confidence", "text_2", "confidence_2")] == first + second
     assert set(record["letters"][0]) == {"text", "confidence", "runner_up", "box"}
 
 
 def test_predict_finds_its_checkpoint(run, linear_run, monkeypatch):
-    assert run("predict", WORD).code == 2
+    assert run("predict", WORD).err == "Reading with base\n"
     for age, name in enumerate(["old", "new", "unfinished"]):
         shutil.copytree(linear_run.folder, f"runs/{name}")
         os.utime(f"runs/{name}/metrics.json", (age, age))
@@ -122,7 +122,7 @@ def test_paths_on_standard_input_are_answered_at_once():
     with subprocess.Popen(
         [*CRFOCR, "predict", "-", "--checkpoint", MODEL], **pipes, env=environment
     ) as process:
-        for path, status in ((WORD, "ok"), ("none.png", "error"), (WORD, "ok")):
+        for path, status in ((WORD, "review"), ("none.png", "error"), (WORD, "review")):
             process.stdin.write(f"{path}\n")
             process.stdin.flush()
             assert process.stdout.readline().split()[-1] == status

@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import numpy as np
 import pytest
 import torch
 import torchcrf
@@ -8,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crfocr import CRF, Chain
-from crfocr.crf.alignment import alignments
+from crfocr.crf.packing import Packing
+from crfocr.crf.scores import Scores
+from crfocr.crf.topology import CTC
 
 
 def enumerate_paths(emissions, transitions, start, stop):
@@ -176,13 +179,18 @@ def test_wrong_shapes_are_named(change, message):
         Chain(**{"emissions": torch.zeros(2, 3, 2), "transitions": torch.zeros(2, 2), **change})
 
 
-def test_alignments_sum_the_labellings_that_spell_a_string():
-    emissions, transitions, start, stop = tables(4, 5, 3)
+@pytest.mark.parametrize("links", ["none", "shared", "each"])
+def test_ctc_sums_the_labellings_that_spell_a_string(links):
     strings, lengths = [(0, 0), (), (1, 0, 1), (0,)], [5, 3, 4, 1]
-    spelt = [torch.tensor(string, dtype=torch.long) for string in strings]
-    chain = alignments(emissions, torch.tensor(lengths), spelt, transitions, start, stop)
+    (emissions,), transitions, start, stop = tables(1, 13, 3, (13,) if links == "each" else ())
+    scores = Scores(emissions, transitions, start, stop)
+    if links == "none":
+        scores, transitions, start, stop = Scores(emissions), 0 * transitions, 0 * start, 0 * stop
+    labels, packing = torch.tensor(sum(strings, ())), Packing(np.array(lengths), emissions.device)
+    log_p = CTC.log_prob(scores, packing, labels, list(map(len, strings)))
     for i, (string, length) in enumerate(zip(strings, lengths, strict=True)):
-        steps = transitions.expand(4, 3, 3)
-        paths, scores = enumerate_paths(emissions[i, :length], steps, start, stop)
+        rows = slice(sum(lengths[:i]), sum(lengths[:i]) + length)
+        steps = transitions.expand(13, 3, 3)[rows][1:]
+        paths, each = enumerate_paths(emissions[rows], steps, start, stop)
         fits = [tuple(k for k, _ in itertools.groupby(path) if k != 2) == string for path in paths]
-        assert chain.log_partition()[i] == pytest.approx(scores[torch.tensor(fits)].logsumexp(0))
+        assert log_p[i] == pytest.approx(each.log_softmax(0)[torch.tensor(fits)].logsumexp(0))

@@ -6,7 +6,7 @@ import pytest
 from support import taskar_rows
 
 from crfocr import CrfocrError, limits, read_samples
-from crfocr.data import read_labelled
+from crfocr.data.sources import read_labelled
 
 HEADER = "id\tletter\tnext_id\tword_id\tposition\tfold\t" + "\t".join(f"p_{i}" for i in range(128))
 SAVED_AS = {
@@ -24,7 +24,7 @@ SAVED_AS = {
 
 
 def contents(samples):
-    return [(sample.text, sample.pixels.tolist()) for sample in samples]
+    return [(sample.text, sample.writing.ink.tolist()) for sample in samples]
 
 
 def umass_rows(glyphs):
@@ -34,7 +34,7 @@ def umass_rows(glyphs):
 def test_the_letters_set(words):
     assert (len(words), sum(len(word.text) for word in words)) == (6877, 52152)
     assert len({word.text for word in words}) == 55
-    assert words[0].pixels[0, 3].tolist() == [0, 255, 255, 255, 0, 0, 0, 0]
+    assert words[0].writing.ink[0, 3].tolist() == [0, 255, 255, 255, 0, 0, 0, 0]
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
@@ -85,5 +85,5 @@ def test_unpacked_size_and_length_are_limited(words, monkeypatch):
 
 @pytest.mark.parametrize("convert", [lambda x: x, lambda x: ~x, lambda x: x / 255, lambda x: x > 0])
 def test_arrays_in_any_convention(words, convert):
-    np.save("word.npy", convert(words[0].pixels))
-    assert contents(read_samples("word.npy")) == [(None, words[0].pixels.tolist())]
+    np.save("word.npy", convert(words[0].writing.ink))
+    assert contents(read_samples("word.npy")) == [(None, words[0].writing.ink.tolist())]

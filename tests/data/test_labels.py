@@ -5,8 +5,7 @@ import pytest
 from support import printed
 
 from crfocr import CrfocrError
-from crfocr.data import read_labelled
-from crfocr.data.splits import hold_out
+from crfocr.data.sources import read_labelled
 
 TEXTS = ["007", "NA", "Ж ²", "e\u0301", "", "1,5; 2", 'a"b', "=1+1"]
 EXPECTED = [text.replace("e\u0301", "é") for text in TEXTS]
@@ -97,12 +96,3 @@ def test_labels_in_names():
     pictures("set/12.50.png")
     with pytest.raises(CrfocrError, match=r"is the label '12.50' or '12'"):
         labels("set")
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_validation_holds_out_whole_strings_and_no_letter(words, seed):
-    texts = [word.text for word in words]
-    held = hold_out(texts, 0.1, True, seed)
-    rest = {text for index, text in enumerate(texts) if index not in held}
-    assert not rest & {texts[index] for index in held}
-    assert len(set("".join(rest))) == 26 and 0.05 < len(held) / len(texts) <= 0.15

@@ -7,11 +7,14 @@ from hypothesis import strategies as st
 
 from crfocr.alphabet import Alphabet
 from crfocr.errors import UsageError
-from crfocr.language import lexicon_automaton, pattern_automaton, strings_of_text
+from crfocr.language.lexicon import lexicon_automaton
+from crfocr.language.ngram import strings_of_text
+from crfocr.language.pattern import pattern_automaton
 
 LETTERS = Alphabet("aЖ1 ")
 STRINGS = ["".join(s) for n in range(5) for s in itertools.product(LETTERS.letters, repeat=n)]
 ATOMS = ["a", "Ж", "1", "x", ".", r"\d", r"\w", r"\s", r"\W", "[a1]", "[^a]", "[а-я]", "(?i:ж)", ""]
+ATOMS += [r"(?a:\w)", r"(?u:\w)"]
 REPEATS = ["*", "+", "?", "*?", "{2}", "{1,3}", "{2,}", "{,1}"]
 patterns = st.recursive(
     st.sampled_from(ATOMS),

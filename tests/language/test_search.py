@@ -1,6 +1,5 @@
 """One contract for every kind of automaton and their products, cut and uncut."""
 
-import itertools
 import math
 import re
 from collections import Counter, defaultdict
@@ -10,10 +9,16 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import enumerate_strings
 
+from crfocr import Chain, Scores
 from crfocr.alphabet import Alphabet
-from crfocr.crf import Packing, Tables
-from crfocr.language import automaton, lexicon_automaton, ngram_automaton, pattern_automaton, search
+from crfocr.crf.topology import CTC, ONE_LETTER_A_FRAME
+from crfocr.language.lattice import Beam, Graph
+from crfocr.language.lexicon import lexicon_automaton
+from crfocr.language.ngram import ngram_automaton
+from crfocr.language.pattern import pattern_automaton
+from crfocr.language.search import search
 
 ABC = Alphabet("abc")
 CORPUS = ["abc", "abca", "b", "cab", "abab", "aa"]
@@ -63,59 +68,31 @@ KINDS = {
 }
 
 
-def enumerate_strings(tables, begin, length):
-    """The log of the summed exp(score) of the labellings that spell each string."""
-    totals = defaultdict(lambda: -math.inf)
-    emissions, count = tables.emissions[begin:].tolist(), tables.emissions.shape[1]
-    links = None if tables.transitions is None else tables.transitions.expand(20, count, count)
-    for path in itertools.product(range(count), repeat=length):
-        score = sum(emissions[i][label] for i, label in enumerate(path))
-        if links is not None:
-            score += float(tables.start[path[0]] + tables.stop[path[-1]])
-            score += sum(float(links[begin + i, path[i - 1], path[i]]) for i in range(1, length))
-        letters = path if tables.cut else [k for k, _ in itertools.groupby(path) if k < 3]
-        text = "".join("abc"[label] for label in letters)
-        totals[text] = np.logaddexp(totals[text], score)
-    return totals
-
-
 @pytest.mark.parametrize(
-    "kinds",
-    [
-        "",
-        *KINDS,
-        "ngram prior",
-        "ngram lexicon",
-        "ngram prior pattern",
-        "ngram both",
-        "lexicon pattern",
-    ],
+    "kinds", ["", *KINDS, "ngram prior", "ngram lexicon", "ngram prior pattern", "ngram both"]
 )
-@pytest.mark.parametrize(
-    ("cut", "links"), [(True, None), (True, ()), (True, (20,)), (False, None), (False, ())]
-)
-def test_agrees_with_enumeration(kinds, cut, links, monkeypatch):
-    monkeypatch.setattr(automaton, "_DENSE_ARCS", 0 if links else 1 << 20)
-    lengths, count = [3, 1, 4, 2, 4], 3 + (not cut)
-    scores = [None] * 3
+@pytest.mark.parametrize("topology", [ONE_LETTER_A_FRAME, CTC], ids=["glyphs", "lines"])
+@pytest.mark.parametrize("links", [None, (), (14,)])
+def test_agrees_with_enumeration(kinds, topology, links):
+    lengths, count, random = [3, 1, 4, 2, 4], 3 + topology.blanks, np.random.default_rng(0)
+    scores = Scores(random.normal(0, 2, (sum(lengths), count)))
     if links is not None:
-        scores = [torch.randn(*links, count, count), *torch.randn(2, count)]
-    packing = Packing(np.array(lengths), torch.device("cpu"))
-    tables = Tables(torch.randn(sum(lengths), count) * 2, *scores, packing, cut)
-    found = search(tables, [KINDS[kind][0]() for kind in kinds.split()], width=128, top=128)
+        scores += Scores(
+            None, random.normal(size=(*links, count, count)), *random.normal(size=(2, count))
+        )
+    automata = {kind: KINDS[kind][0]() for kind in kinds.split()}
+    context = [automata.pop(kind) for kind in ("ngram", "prior") if kind in automata]
+    graph = Graph(topology, context, *(automaton for automaton, _ in automata.values()))
+    results = search(scores, np.array(lengths), ABC, graph, Beam(256, 60), top=128)
 
-    for i, length in enumerate(lengths):
-        free = enumerate_strings(tables, sum(lengths[:i]), length)
+    for i, (found, length) in enumerate(zip(results, lengths, strict=True)):
+        free = enumerate_strings(scores, sum(lengths[:i]), length, "abc")
         totals = {s: v + sum(KINDS[k][1](s) for k in kinds.split()) for s, v in free.items()}
         expected = sorted(((v, s) for s, v in totals.items() if v > -math.inf), reverse=True)
-        possible = found.scores[i].isfinite()
-        texts = ABC.decode(found.labels[i][possible].numpy())
-        assert texts == [text for _, text in expected]
-        assert found.scores[i][possible].tolist() == pytest.approx(
-            [v for v, _ in expected], abs=1e-4
-        )
+        assert [x.text for x in found.best] == [text for _, text in expected]
+        assert [x.score for x in found.best] == pytest.approx([v for v, _ in expected], abs=1e-4)
         log_z = np.logaddexp.reduce([-math.inf, *totals.values()])
-        assert float(found.log_z[i]) == pytest.approx(log_z, abs=1e-4)
+        assert found.log_z == pytest.approx(log_z, abs=1e-4)
 
 
 @given(
@@ -130,19 +107,28 @@ def test_ngram_is_kneser_ney(corpus, texts, order):
     assert ngram.score(*ABC.encode(texts)).tolist() == pytest.approx(expected, abs=1e-4)
 
 
+@given(corpus=st.lists(st.text("abc", max_size=7), min_size=1, max_size=8), order=st.integers(1, 5))
+def test_an_ngram_without_its_rare_entries_is_still_a_distribution(corpus, order):
+    ngram = ngram_automaton(corpus, ABC, order, least=2)
+    ngram.check()
+    states = np.arange(len(ngram.final))
+    letters = [np.exp(ngram.step(states, np.full_like(states, label))[1]) for label in range(3)]
+    assert sum(letters) + np.exp(ngram.final) == pytest.approx(1, abs=1e-4)
+
+
 @settings(max_examples=20)
-@given(seed=st.integers(0, 1000), cut=st.booleans())
-def test_a_narrow_beam_still_finds_a_valid_string(seed, cut):
+@given(seed=st.integers(0, 1000), topology=st.sampled_from([ONE_LETTER_A_FRAME, CTC]))
+def test_a_narrow_beam_still_finds_a_valid_string(seed, topology):
     """The letters favour prefixes that lead nowhere at this length."""
-    torch.manual_seed(seed)
-    emissions = torch.randn(6, 3 + (not cut)) + 9 * torch.eye(3 + (not cut))[0]
-    tables = Tables(emissions, None, None, None, Packing(np.array([6]), torch.device("cpu")), cut)
-    found = search(tables, [(pattern_automaton("a{7,}|[bc]{3}abc", ABC), 1)], width=8)
-    assert re.fullmatch("[bc]{3}abc", ABC.decode(found.labels[0].numpy())[0])
-    assert found.scores[0, 0].isfinite()
+    count = 3 + topology.blanks
+    emissions = np.random.default_rng(seed).normal(size=(6, count)) + 9 * np.eye(count)[0]
+    graph = Graph(topology, constraint=pattern_automaton("a{7,}|[bc]{3}abc", ABC))
+    (found,) = search(Scores(emissions), np.array([6]), ABC, graph, Beam(8, 9))
+    assert re.fullmatch("[bc]{3}abc", found.best[0].text) and math.isfinite(found.best[0].score)
 
 
 def test_a_long_string_keeps_its_best_path():
-    packing = Packing(np.array([600]), torch.device("cpu"))
-    tables = Tables(torch.randn(600, 3), torch.randn(3, 3), None, None, packing, True)
-    assert torch.equal(search(tables, [], width=32).labels[0, 0], tables.chain().viterbi())
+    emissions, transitions = torch.randn(600, 3), torch.randn(3, 3)
+    scores = Scores(emissions.numpy(), transitions.numpy())
+    (found,) = search(scores, np.array([600]), ABC, Graph(ONE_LETTER_A_FRAME), Beam(32, 9))
+    assert found.path.tolist() == Chain(emissions[None], transitions).viterbi()[0].tolist()

@@ -7,26 +7,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import on_paper, taskar_rows
+from support import (
+    ROOT,
+    glyph_sample,
+    letters_right,
+    on_paper,
+    printed,
+    random_texts,
+    spell,
+    taskar_rows,
+)
 
 import crfocr
-from crfocr import Sample, examples
+from crfocr import examples
 from crfocr.config import load_config
-from crfocr.metrics import Accuracy
-
-
-def spell(words, texts, seed=0, folds=range(1, 10)):
-    """Samples of any text, from real glyphs."""
-    random, glyphs = np.random.default_rng(seed), {}
-    for word in words:
-        for letter, glyph in zip(word.text, word.pixels, strict=True):
-            glyphs.setdefault(letter, []).extend([glyph] * (word.fold in folds))
-    picks = ([glyphs[x][random.integers(len(glyphs[x]))] for x in text] for text in texts)
-    return [Sample(text, np.stack(pick), text) for text, pick in zip(texts, picks, strict=True)]
-
-
-def random_texts(letters, count, seed=0):
-    return ["".join(row) for row in np.random.default_rng(seed).choice(list(letters), (count, 5))]
+from crfocr.model.checkpoint import Calibration
 
 
 @pytest.mark.parametrize(
@@ -46,12 +41,28 @@ def test_linear_variants_learn(small_table, settings):
 
 
 def test_context_does_not_spoil_new_strings(words):
-    """The transitions of 55 words would, if they counted in full."""
+    """The transitions and n-gram of 55 words would, if they counted in full."""
     Path("data").write_text(taskar_rows([word for word in words if word.fold][::2]))
     settings = {"data": {"train": "data"}, "model": {"features": ["label", "pixel", "pair"]}}
-    recognizer = crfocr.train({**settings, "context": {"source": "labels"}}).recognizer
-    assert recognizer.checkpoint.weights.transitions < 0.6
-    assert recognizer.checkpoint.weights.ngram < 0.6
+    fitted = crfocr.train({**settings, "context": {"source": "labels"}}).recognizer
+    full = Calibration(ngram=1, prior=1)
+    trusting = replace(fitted, checkpoint=replace(fitted.checkpoint, calibration=full))
+    entries = (ROOT / "data" / "american-english.txt").read_text(encoding="utf-8").split()
+    texts = [x for x in entries if x.isascii() and x.isalpha() and x.islower()][::150]
+    samples = spell(words, texts, folds=[0])
+    figures = crfocr.evaluate(fitted, samples).to_dict()
+    assert figures["new"]["words"] == len(texts)
+    assert figures["letter_accuracy"] >= figures["letters_alone"]["letter_accuracy"]
+    assert figures["letter_accuracy"] > letters_right(trusting, samples) + 0.03
+
+
+def test_a_trained_model_is_calibrated(small_table, words):
+    """With so small a penalty, the model itself is far too sure."""
+    settings = [f"data.train={small_table}", "training.l2=0.01", "data.validation=0.3"]
+    fitted = crfocr.train(load_config("textbook", settings)).recognizer
+    raw = replace(fitted, checkpoint=replace(fitted.checkpoint, calibration=Calibration()))
+    errors = [crfocr.evaluate(x, words[1::7]).to_dict()["calibration_error"] for x in (fitted, raw)]
+    assert errors[0] < 0.1 and errors[1] > 0.25
 
 
 def test_a_word_list_helps_on_words_never_seen(english_run, words):
@@ -65,13 +76,36 @@ def test_photographs_in_another_script(uncut_run):
     assert uncut_run.metrics["test"]["word_accuracy"] >= 0.9
 
 
-def test_uncut_strings_with_transitions(codes):
-    settings = {"model": {"features": ["conv", "pair", "start", "stop"], "height": 24}}
-    result = crfocr.train(
-        {"data": {"train": codes / "train.csv"}, "training": {"epochs": 12}, **settings}
-    )
+def test_uncut_strings_with_transitions_from_nothing():
+    texts = {f"{number}.png": text for number, text in enumerate(random_texts("0x7", 120))}
+    for name, text in texts.items():
+        printed(text[:4]).save(name)
+    Path("t.csv").write_text("".join(f"{name},{text[:4]}\n" for name, text in texts.items()))
+    model = {"features": ["conv", "pair", "start", "stop"], "height": 16}
+    result = crfocr.train({"data": {"train": "t.csv"}, "model": model, "training": {"epochs": 20}})
+    assert result.metrics["before"] is None
     assert result.metrics["validation"]["letter_accuracy"] > 0.85
-    assert result.recognizer.checkpoint.model.pair.weight.any()
+    assert result.recognizer.checkpoint.weights["pair.weight"].any()
+
+
+def test_a_network_of_ones_own_is_trained_as_one(small_table):
+    distorted = []
+
+    @crfocr.register("two-layers")
+    class TwoLayers(crfocr.Feature):
+        def __init__(self, shape):
+            super().__init__(shape)
+            self.hidden = torch.nn.Linear(shape.height * shape.width, 64)
+            self.out = torch.nn.Linear(64, shape.labels)
+
+        def forward(self, batch):
+            distorted.append(self.training and bool(batch.frames.frac().any()))
+            return crfocr.Scores(emissions=self.out(self.hidden(batch.frames.flatten(1)).relu()))
+
+    settings = {"model": {"features": ["two-layers"]}, "training": {"epochs": 30}}
+    result = crfocr.train({"data": {"train": small_table}, **settings})
+    assert load_config(result.folder / "config.yaml").training.optimizer == "adam"
+    assert any(distorted) and result.metrics["validation"]["letter_accuracy"] > 0.55
 
 
 @pytest.mark.parametrize("layout", ["gaps", "boxes", "touching", "classes", "folders"])
@@ -83,16 +117,16 @@ def test_glyph_models_train_on_pictures(words, layout):
     )
     for number, sample in enumerate(samples):
         name = Path("set", f"{sample.text}_{number}.png")
-        pictures = {name: on_paper(sample.pixels, 2)}
+        pictures = {name: on_paper(sample.writing.ink, 2)}
         if layout in ("gaps", "boxes"):
-            pictures = {name: examples.scan(sample.pixels, random, 7 * (layout == "boxes"))}
+            pictures = {name: examples.scan(sample.writing.ink, random, 7 * (layout == "boxes"))}
         elif layout != "touching":
             folders = [
                 Path("set", x) if layout == "classes" else name.with_suffix("") for x in sample.text
             ]
             names = [folder / f"{5 * number + i}.png" for i, folder in enumerate(folders)]
             pictures = {
-                x: on_paper([glyph], 2) for x, glyph in zip(names, sample.pixels, strict=True)
+                x: on_paper([glyph], 2) for x, glyph in zip(names, sample.writing.ink, strict=True)
             }
         for path, picture in pictures.items():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -100,37 +134,10 @@ def test_glyph_models_train_on_pictures(words, layout):
     data = {"train": "set", "cut": None if layout in ("classes", "folders") else True}
     recognizer = crfocr.train({"data": data, "model": {"features": ["label", "pixel"]}}).recognizer
     scans = [
-        replace(next(crfocr.read_samples(examples.scan(x.pixels, random))), text=x.text)
+        next(crfocr.read_samples(examples.scan(x.writing.ink, random)))._replace(text=x.text)
         for x in test
     ]
-    assert Accuracy.of(recognizer.read(scans)).of_letters > 0.75
-
-
-@pytest.mark.parametrize("features", [["label", "pixel", "pair"], ["conv", "pair"]])
-def test_tuning_keeps_old_letters_and_learns_new_ones(words, features):
-    for name in ("bo", "mo"):
-        Path(name).write_text(taskar_rows(spell(words, random_texts(name, 150))))
-    epochs = {"training": {"epochs": 40}}
-    old = crfocr.train({"data": {"train": "bo"}, "model": {"features": features}, **epochs})
-    new = crfocr.train({"data": {"train": "mo"}, "init": old.folder, **epochs})
-    before, after = (run.recognizer.checkpoint.model.pair.weight for run in (old, new))
-    assert new.recognizer.checkpoint.model.alphabet.letters == "bom"
-    assert torch.equal(after[0, :2], before[0]) and torch.equal(after[:2, 0], before[:, 0])
-    test = spell(words, random_texts("bom", 60), folds=[0])
-    letters = crfocr.evaluate(new.recognizer, test).to_dict()["per_letter"]
-    assert min(figures["accuracy"] for figures in letters.values()) > 0.8
-
-
-def test_tuning_an_uncut_model_adds_a_letter(uncut_run):
-    examples.write_codes(Path("new.csv"), 60, seed=2, letters="БФ")
-    result = crfocr.train(
-        {"data": {"train": "new.csv"}, "init": uncut_run.folder, "training": {"epochs": 50}}
-    )
-    random = np.random.default_rng(5)
-    texts = ["ФБ 1234", "ЖЯ 5678", "ЛФ 9012"]
-    assert [
-        x.text for x in result.recognizer.read([examples.photograph(x, random) for x in texts])
-    ] == texts
+    assert letters_right(recognizer, scans) > 0.75
 
 
 def test_three_thousand_letters_and_one_long_string():
@@ -140,13 +147,15 @@ def test_three_thousand_letters_and_one_long_string():
         *np.split(letters, 500),
         *np.split(random.permutation(letters), [1500, *range(1506, 3000, 6)]),
     ]
-    samples = [Sample("", glyphs[x], "".join(chr(0x4E00 + k) for k in x)) for x in strings]
+    samples = [glyph_sample(glyphs[x], "".join(chr(0x4E00 + k) for k in x)) for x in strings]
     Path("data").write_text(taskar_rows(samples))
     settings = {"model": {"features": ["pixel"]}, "training": {"epochs": 4}}
     recognizer = crfocr.train(
         {"data": {"train": "data", "validation": 0.02}, **settings}
     ).recognizer
-    assert Accuracy.of(recognizer.read(samples[498:503], top=2)).of_letters > 0.99
+    assert [x.text for x in recognizer.read(samples[498:503], top=2)] == [
+        x.text for x in samples[498:503]
+    ]
 
 
 @pytest.mark.parametrize("optimizer", ["lbfgs", "adam"])

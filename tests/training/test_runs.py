@@ -1,6 +1,7 @@
 """Stopping, resuming and failing."""
 
 import errno
+import math
 import os
 import random
 import signal
@@ -8,6 +9,7 @@ import time
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -27,17 +29,19 @@ def config(data, kind, epochs, **training):
 
 def same_model(a, b):
     a, b = (Recognizer.load(folder).checkpoint for folder in (a, b))
-    pairs = zip(a.model.state_dict().values(), b.model.state_dict().values(), strict=True)
-    return a.weights == b.weights and all(torch.equal(x, y) for x, y in pairs)
+    same_weights = all(np.array_equal(x, b.weights[name]) for name, x in a.weights.items())
+    return same_weights and a.calibration == b.calibration
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "uncut"])
+@pytest.mark.parametrize("kind", [*KINDS, "uncut", "muon"])
 def test_two_epochs_and_two_more_equal_four(small_table, codes, kind):
-    data, kind = (codes / "test.csv", "adam") if kind == "uncut" else (small_table, kind)
-    crfocr.train(config(data, kind, 4), "straight")
-    crfocr.train(config(data, kind, 2), "resumed")
+    data = codes / "test.csv" if kind == "uncut" else small_table
+    training = {"optimizer": "muon"} if kind == "muon" else {}
+    kind = kind if kind in KINDS else "adam"
+    crfocr.train(config(data, kind, 4, **training), "straight")
+    crfocr.train(config(data, kind, 2, **training), "resumed")
     assert not same_model("straight", "resumed")
-    crfocr.train(config(data, kind, 4), "resumed", resume=True)
+    crfocr.train(config(data, kind, 4, **training), "resumed", resume=True)
     assert same_model("straight", "resumed")
 
 
@@ -66,6 +70,35 @@ def test_nothing_is_overwritten_or_ignored(run, small_table):
     assert Path("runs/textbook-2/model.safetensors").read_bytes() == model
 
 
+def test_two_trainings_at_once_get_two_folders_or_a_refusal(small_table):
+    settings, folders = config(small_table, "lbfgs", 2), []
+
+    def start_others(progress):
+        if not folders:
+            folders.append(crfocr.train(settings).folder)
+            for resume in (False, True):
+                with pytest.raises(CrfocrError, match="another training is using it"):
+                    crfocr.train(settings, "runs/run", resume=resume)
+
+    folders.append(crfocr.train(settings, on_progress=start_others).folder)
+    assert folders == [Path("runs/run-2"), Path("runs/run")]
+
+
+def test_a_brief_lock_on_a_file_is_waited_out_and_its_mode_kept(small_table, monkeypatch):
+    crfocr.train(config(small_table, "lbfgs", 2), "run")
+    Path("run/model.safetensors").chmod(0o600)
+    refusals, replace = [PermissionError(errno.EACCES, "in use")] * 2, os.replace
+
+    def scanned(new, old):
+        if refusals:
+            raise refusals.pop()
+        replace(new, old)
+
+    monkeypatch.setattr(os, "replace", scanned)
+    assert crfocr.train(config(small_table, "lbfgs", 4), "run", resume=True).metrics["epochs"] == 4
+    assert not refusals and Path("run/model.safetensors").stat().st_mode & 0o777 == 0o600
+
+
 def test_resuming_keeps_what_was_left_open_and_checks_the_context(small_table):
     Path("words.txt").write_text("one two")
     bare = {"data": {"train": small_table}, "context": {"source": "words.txt"}}
@@ -85,7 +118,7 @@ def test_ctrl_c_keeps_the_best_model_so_far(small_table):
 
     with pytest.raises(KeyboardInterrupt):
         crfocr.train(config(small_table, "adam", 3), "stopped", on_progress=interrupt)
-    assert len(Recognizer.load("stopped").checkpoint.provenance.history) == 2
+    assert len(Recognizer.load("stopped").checkpoint.history) == 2
     assert not Path("stopped/metrics.json").exists()
     crfocr.train(config(small_table, "adam", 3), "stopped", resume=True)
     assert same_model("stopped", crfocr.train(config(small_table, "adam", 3)).folder)
@@ -93,13 +126,13 @@ def test_ctrl_c_keeps_the_best_model_so_far(small_table):
 
 def train_saving_often(settings, folder, started):
     torch.set_num_threads(1)
-    loop._SAVE_EVERY = 0
+    loop._SAVE_EVERY, loop._SAVING_SHARE = 0, math.inf
     crfocr.train(settings, folder, resume=True, on_progress=lambda progress: started.send(True))
 
 
 def test_twenty_kills_lose_nothing(small_table):
     context, chance = get_context("forkserver"), random.Random(0)
-    context.set_forkserver_preload(["crfocr.training"])
+    context.set_forkserver_preload(["crfocr.training.run"])
     settings = config(small_table, "lbfgs", 150, tolerance=0, patience=999, l2=0.001)
     killed = 0
     for attempt, folder in enumerate(["killed"] * 21 + ["straight"]):
@@ -152,7 +185,7 @@ def train_poisoned(data, poison, epochs, **training):
 def test_a_loss_that_turns_nan_stops_with_advice(small_table, optimizer):
     with pytest.raises(CrfocrError, match=r"in epoch 3.*training.lr"):
         train_poisoned(small_table, torch.nan, 9, optimizer=optimizer)
-    assert len(Recognizer.load("run").checkpoint.provenance.history) == 2
+    assert len(Recognizer.load("run").checkpoint.history) == 2
 
 
 def test_early_stopping_keeps_the_better_epoch(small_table):

@@ -1,0 +1,110 @@
+"""Makes writing unreadable as one line: turned, struck through, or stacked."""
+
+from collections.abc import Callable
+from itertools import cycle
+
+import numpy as np
+
+from crfocr.data.render.arrays import (
+    Greys,
+    Layer,
+    as_greys,
+    as_layer,
+    blurred,
+    drawn,
+    extent,
+    paste,
+)
+from crfocr.data.render.chance import Chance
+
+WAYS = {"upside down": 27, "sideways": 15, "struck": 30, "stacked": 28}
+STRIKES = {"thin": 45, "thick": 15, "diagonal": 10, "scribble": 30}
+STILL_LETTERS = set("01689HIMNOSWXZbdlnopqsuxz" + "НИОХЖФнохжфиΗΙΝΟΧΖΘΦΞο")
+"""Upside down, each of these is itself or another letter."""
+MOST_LINES = 14
+
+
+def spoil(greys: Greys, random: np.random.Generator, text: str | None = None) -> Greys:
+    """A picture of writing, of either polarity, made unreadable. Its size may change.
+
+    Give `text` if it is known: writing that would still read when turned is then never turned.
+    """
+    chance = Chance(random)
+    light = as_layer(greys)
+    darkest, paper, lightest = map(float, np.percentile(light, [0.5, 50, 99.5]))
+    # Bold letters may cover most of a tight crop, but not most of its edge.
+    edge = float(np.median(np.concatenate([light[0], light[-1], light[:, 0], light[:, -1]])))
+    full = darkest if edge - darkest >= lightest - edge else lightest
+    if abs(full - paper) < abs(full - edge) / 2:
+        paper = edge
+    if abs(full - paper) < 1 / 255:
+        full = 0.0 if paper > 0.5 else 1.0
+    ink = (light - paper) / (full - paper)
+    spoiled = spoil_ink(ink, text, lambda: ink, chance)
+    return as_greys(paper + spoiled * (full - paper))
+
+
+def spoil_ink(ink: Layer, text: str | None, other: Callable[[], Layer], chance: Chance) -> Layer:
+    """`other` gives further lines to stack."""
+    ways = dict(WAYS)
+    letters = None if text is None else [letter for letter in text if letter.isalnum()]
+    is_short = ink.shape[1] < 1.2 * len(ink) if letters is None else len(letters) < 3
+    if is_short:  # a letter or two, turned, are too often other letters
+        del ways["sideways"], ways["upside down"]
+    elif letters is not None and STILL_LETTERS.issuperset(letters):
+        del ways["upside down"]
+    way = chance.weighted(ways)
+    if way == "upside down":
+        return ink[::-1, ::-1].copy()
+    if way == "sideways":
+        return np.rot90(ink, chance.pick((1, 3))).copy()
+    if way == "struck":
+        return _struck(ink, chance)
+    return _stacked(ink, other, chance)
+
+
+def _struck(ink: Layer, chance: Chance) -> Layer:
+    strong = (blurred(ink, 0.8) - 0.2).clip(0, None)
+    left, right = extent(strong.sum(0), 0.01)
+    top, bottom = extent(strong.sum(1), 0.08)
+    height = max(bottom - top, 4)
+    left, right = left - height * chance.between(0, 0.4), right + height * chance.between(0, 0.4)
+
+    def level(low: float, high: float) -> float:
+        return top + height * chance.between(low, high)
+
+    strike = chance.weighted(STRIKES)
+    width = height * (
+        chance.between(0.18, 0.4) if strike == "thick" else chance.between(0.03, 0.13)
+    )
+    if strike == "scribble":
+        turns = np.arange(left, right + height / 3, height * chance.between(0.12, 0.4))
+        bands = cycle([(-0.15, 0.25), (0.75, 1.15)])
+        paths = [[(x + chance.normal(height / 10), level(*next(bands))) for x in turns]]
+    elif strike == "diagonal":
+        rising = [(left, level(0.8, 1.1)), (right, level(-0.1, 0.2))]
+        falling = [(left, level(-0.1, 0.2)), (right, level(0.8, 1.1))]
+        paths = chance.pick([[rising], [rising, falling]])
+    else:
+        count = 1 if strike == "thick" else chance.weighted({1: 6, 2: 3, 3: 1})
+        stops = np.linspace(left, right, chance.integer(2, 3))
+        paths = [[(x, level(0.35, 0.65)) for x in stops] for _ in range(count)]
+    cover = drawn(ink.shape, paths, max(width, 1.6))
+    darkening: Layer = (chance.between(0.85, 1.15) - ink).clip(0, None)
+    return ink + cover * darkening
+
+
+def _stacked(ink: Layer, other: Callable[[], Layer], chance: Chance) -> Layer:
+    count = 2 if chance.of(0.5) else chance.integer(3, MOST_LINES)
+    lines = [ink] + [other() for _ in range(min(count - 1, 3))]
+    leading = round(max(map(len, lines)) * chance.between(0.95, 1.5))
+    width = max(line.shape[1] for line in lines) * (1 if count < 4 else chance.integer(1, 3))
+    page = np.zeros((leading * (count - 1) + max(map(len, lines)), width), np.float32)
+    for row in range(count):
+        line = lines[row] if row < len(lines) else chance.pick(lines)
+        left = chance.integer(0, min(width - line.shape[1], leading))
+        paste(page, line, left, row * leading)
+        while count > 3 and (left := left + line.shape[1] + leading // 3) < width * 0.7:
+            line = chance.pick(lines)
+            paste(page, line, left, row * leading)
+    return page

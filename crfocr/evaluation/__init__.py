@@ -1,0 +1,1 @@
+"""Counting errors; tables, plots and the report."""

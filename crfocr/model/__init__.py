@@ -1,0 +1,1 @@
+"""Frames in, scores out. A model adds up the scores of its features."""

@@ -1,0 +1,40 @@
+"""What the reading path asks of a model, wherever that runs."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from crfocr.crf.scores import Scores
+from crfocr.image.framer import FramePixels
+from crfocr.language.automaton import Weights
+from crfocr.model import onnx_scorer
+from crfocr.model.checkpoint import Checkpoint
+
+
+class Scorer(Protocol):
+    uses_torch: bool
+    batch_values: int
+    """How many pixels and scores make a batch."""
+    values_a_frame: int
+
+    def start(self, strings: Sequence[FramePixels]) -> Callable[[], Scores[Weights]]:
+        """Begin to score, perhaps in the background. The result gives the scores, end to end."""
+
+
+def open_model(
+    name: str | os.PathLike[str], device: str, threads: int | None
+) -> tuple[Checkpoint, Scorer]:
+    if Path(name).suffix.lower() == ".onnx":
+        return onnx_scorer.open_exported(Path(name), device, threads)
+    checkpoint = Checkpoint.load(name)
+    return checkpoint, scorer_for(checkpoint, device, threads)
+
+
+def scorer_for(checkpoint: Checkpoint, device: str, threads: int | None) -> Scorer:
+    """ONNX Runtime takes what it can, since it starts at once. All else needs torch."""
+    if device in ("auto", "cpu") and onnx_scorer.has_graph(checkpoint.architecture):
+        return onnx_scorer.with_shipped_graph(checkpoint, threads)
+    from crfocr.model.torch_scorer import TorchScorer
+
+    return TorchScorer.of(checkpoint, device, threads)

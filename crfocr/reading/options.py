@@ -1,0 +1,28 @@
+"""What a caller may ask of a reading."""
+
+from dataclasses import dataclass
+
+from crfocr import limits
+from crfocr.errors import UsageError
+
+MIN_CONFIDENCE = 0.9
+
+
+@dataclass(frozen=True)
+class Options:
+    top: int = 1
+    min_confidence: float = MIN_CONFIDENCE
+    cells: int | None = None
+    letters: bool = True
+    """Give each letter's probability and box."""
+    greedy: bool = False
+    beam: int | None = None
+    """The width of the search, in place of the usual one."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.top <= limits.TOP:
+            raise UsageError(f"top must be from 1 to {limits.TOP}")
+        if not 0 <= self.min_confidence <= 1:
+            raise UsageError("min_confidence must be from 0 to 1")
+        if self.cells is not None and not 1 <= self.cells <= limits.STRING_LETTERS:
+            raise UsageError(f"cells must be from 1 to {limits.STRING_LETTERS}")

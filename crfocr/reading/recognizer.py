@@ -1,0 +1,216 @@
+"""Pictures in, readings out."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from crfocr.alphabet import UNREADABLE, Alphabet
+from crfocr.crf.scores import Scores
+from crfocr.data.sample import Sample
+from crfocr.data.sources import SINGLE_INPUTS, Input, read_samples
+from crfocr.errors import CrfocrError, UsageError
+from crfocr.files import BASE
+from crfocr.image.framer import Framer, Frames
+from crfocr.language.automaton import Indices, Weights
+from crfocr.model.checkpoint import Checkpoint
+from crfocr.model.scorer import Scorer, open_model
+from crfocr.reading import gaps, turning
+from crfocr.reading.batching import batched
+from crfocr.reading.constraint import Constraint, Lexicon
+from crfocr.reading.decoding import Decoded, Decoder
+from crfocr.reading.options import MIN_CONFIDENCE, Options
+from crfocr.reading.reading import Guess, Reading, Status
+
+Framed = tuple[Sample, Frames]
+_NO_FRAMES = Frames(np.zeros((0, 0, 0), np.uint8))
+_BLANK = Decoded("", 1.0)
+_VALUES_A_RIVAL = 8  # for each frame
+
+
+@dataclass(frozen=True)
+class Recognizer:
+    checkpoint: Checkpoint
+    scorer: Scorer
+    constraint: Constraint | None = None
+    """Over the alphabet and, if that lacks it for empty cells, a space after it."""
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str] = BASE, device: str = "auto", threads: int | None = None
+    ) -> Self:
+        """Open the shipped model, a run folder, a checkpoint file or an exported ONNX file."""
+        return cls(*open_model(path, device, threads))
+
+    @property
+    def framer(self) -> Framer:
+        return self.checkpoint.architecture.framer
+
+    @cached_property
+    def alphabet(self) -> Alphabet:
+        return Alphabet(self.checkpoint.architecture.alphabet)
+
+    def constrain(self, lexicon: Lexicon | None = None, pattern: str | None = None) -> Self:
+        """A recognizer that answers only with entries of `lexicon` that fully match `pattern`."""
+        if lexicon is None and pattern is None:
+            return self
+        if self.constraint:
+            raise UsageError(
+                "this recognizer is constrained already: give lexicon and pattern together"
+            )
+        letters = self.alphabet.letters
+        if self.framer.cuts_letters and " " not in letters:
+            letters += " "
+        return replace(self, constraint=Constraint.of(lexicon, pattern, Alphabet(letters)))
+
+    def read(
+        self,
+        inputs: Input | Iterable[Input],
+        *,
+        top: int = 1,
+        lexicon: Lexicon | None = None,
+        pattern: str | None = None,
+        min_confidence: float = MIN_CONFIDENCE,
+        cells: int | None = None,
+        letters: bool = True,
+    ) -> list[Reading]:
+        """A reading for each string in paths, Pillow images, arrays or samples.
+
+        An input that cannot be read gives a reading with the status `error`. Without `letters`,
+        the probability and place of each letter are left out, which is faster.
+        """
+        options = Options(top, min_confidence, cells, letters)
+        return list(self.constrain(lexicon, pattern).stream(inputs, options))
+
+    def stream(self, inputs: Input | Iterable[Input], options: Options) -> Iterator[Reading]:
+        """Like `read`, but lazily, so that memory stays flat."""
+        return itertools.chain.from_iterable(self.batches(inputs, options))
+
+    def batches(self, inputs: Input | Iterable[Input], options: Options) -> Iterator[list[Reading]]:
+        """The readings in order, in the groups in which they become ready."""
+        return self.read_framed(framed(inputs, self.framer.with_cells(options.cells)), options)
+
+    def read_framed(self, items: Iterable[Framed], options: Options) -> Iterator[list[Reading]]:
+        for readings in self._read_upright(items, options):
+            yield self._with_turns(readings, options)
+
+    def _read_upright(self, items: Iterable[Framed], options: Options) -> Iterator[list[Reading]]:
+        sized = ((x, len(x[1].pixels), x[0].writing.size if x[0].writing else 0) for x in items)
+        per_frame = self.scorer.values_a_frame + _VALUES_A_RIVAL * (options.top - 1)
+        waiting = None
+        for batch in batched(sized, per_frame, self.scorer.batch_values):
+            strings = [frames.pixels for _, frames in batch if len(frames.pixels)]
+            started = batch, self.scorer.start(strings) if strings else Scores
+            if waiting:  # is searched while the next is scored
+                yield self._readings(*waiting, options)
+            waiting = started
+        if waiting:
+            yield self._readings(*waiting, options)
+
+    def _with_turns(self, readings: list[Reading], options: Options) -> list[Reading]:
+        if UNREADABLE not in self.alphabet.letters:
+            return readings
+        failed = [x for x in readings if x.status == "unreadable" and x.sample.writing]
+        turns = (turn for reading in failed for turn in turning.turned(reading.sample))
+        tries = itertools.chain(*self._read_upright(framed(turns, self.framer), options))
+        better = {id(x): turning.best_turn(x, list(itertools.islice(tries, 3))) for x in failed}
+        return [better.get(id(reading), reading) for reading in readings]
+
+    def _readings(
+        self, batch: list[Framed], scored: Callable[[], Scores[Weights]], options: Options
+    ) -> list[Reading]:
+        written = [frames for _, frames in batch if len(frames.pixels)]
+        results = zip(*self._decode(written, scored(), options), strict=False) if written else ()
+        if len(written) < len(batch):
+            each = iter(results)
+            results = (next(each) if len(x.pixels) else (_BLANK, "") for _, x in batch)  # type: ignore[assignment]
+        framer = self.framer
+        return [
+            _reading(sample, frames, decoded, greedy, framer, options)
+            for (sample, frames), (decoded, greedy) in zip(batch, results, strict=True)
+        ]
+
+    def _decode(
+        self, strings: list[Frames], raw: Scores[Weights], options: Options
+    ) -> tuple[list[Decoded], Iterable[str]]:
+        """Also gives the greedy strings, if they are wanted."""
+        checkpoint, topology = self.checkpoint, self.framer.topology
+        lengths = np.array([len(frames.pixels) for frames in strings])
+        scores = raw.weighted(checkpoint.calibration.letters, checkpoint.calibration.transitions)
+        context = checkpoint.weighted_context()
+        decoder = Decoder(self.alphabet, topology, context, self._letter_constraint, options)
+        plain = topology.aligned and not context and not self.constraint and options.top == 1
+        if plain and self.scorer.uses_torch:
+            from crfocr.reading.viterbi import decode_exactly
+
+            decoded = decode_exactly(decoder, scores, lengths)
+        else:
+            decoded = decoder.decode(scores, lengths)
+        for index, better in self._over_gaps(strings, decoded, decoder, scores, lengths):
+            decoded[index] = better
+        if options.greedy:
+            return decoded, decoder.spelt(raw.emissions.argmax(1), lengths)
+        return decoded, itertools.repeat("")
+
+    def _over_gaps(
+        self,
+        strings: list[Frames],
+        decoded: Sequence[Decoded],
+        decoder: Decoder,
+        scores: Scores[Weights],
+        lengths: Indices,
+    ) -> Iterator[tuple[int, Decoded]]:
+        """Empty cells are spaces. A constraint may have them or not, whichever fits better."""
+        gapped = {index: frames.spaces for index, frames in enumerate(strings) if frames.spaces}
+        if self.constraint is None:
+            yield from ((i, gaps.with_spaces(decoded[i], own)) for i, own in gapped.items())
+        elif gapped and self.constraint is not self._letter_constraint:
+            spaced = gaps.decode_with_gaps(decoder, self.constraint, scores, lengths, gapped)
+            for index, other in zip(gapped, spaced, strict=True):
+                if other.text and other.confidence >= decoded[index].confidence:
+                    yield index, other
+
+    @cached_property
+    def _letter_constraint(self) -> Constraint | None:
+        if self.constraint and self.constraint.automaton.labels > len(self.alphabet):
+            return gaps.without_space(self.constraint)
+        return self.constraint
+
+
+def framed(inputs: Input | Iterable[Input], framer: Framer) -> Iterator[Framed]:
+    """What cannot be framed becomes a sample with an error."""
+    for item in [inputs] if isinstance(inputs, SINGLE_INPUTS) else inputs:
+        for sample in read_samples(item, letter_folders=framer.cuts_letters):
+            try:
+                frames = framer.frames(sample.writing) if sample.writing else _NO_FRAMES
+            except CrfocrError as error:
+                sample, frames = sample._replace(error=f"{sample.source}: {error}"), _NO_FRAMES
+            yield sample, frames
+
+
+def _reading(
+    sample: Sample, frames: Frames, decoded: Decoded, greedy: str, framer: Framer, options: Options
+) -> Reading:
+    text, confidence, rivals, free, letters, positions = decoded
+    if sample.error:
+        return Reading(sample, "error", error=sample.error)
+    if free and UNREADABLE in free.text:
+        free = Guess("", 0.0)
+    if frames.spaces:
+        greedy = gaps.spaced(greedy, frames.spaces)
+    if text is None or UNREADABLE in text:
+        return Reading(sample, "unreadable" if text else "no_match", free=free, greedy=greedy)
+    if letters and frames.boxes:
+        boxes = iter(framer.letter_boxes(frames, positions))
+        cells = bool(frames.spaces)  # a space there is an empty cell, which has no frame
+        letters = [x if cells and x.text == " " else x._replace(box=next(boxes)) for x in letters]
+    if frames.doubtful:
+        confidence = 0.0
+    status: Status = "ok" if text else "blank"
+    if confidence < options.min_confidence or frames.doubtful:
+        status = "review"
+    return Reading(sample, status, text, confidence, letters, rivals, free, greedy)

@@ -1,0 +1,184 @@
+"""Settles all that a run needs before its first step: settings, data and the first model."""
+
+import logging
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from crfocr import limits
+from crfocr.alphabet import UNREADABLE, Alphabet
+from crfocr.config import Config, changed
+from crfocr.data.sample import Sample
+from crfocr.errors import CrfocrError, UsageError
+from crfocr.files import BASE, read_text
+from crfocr.image.framer import Frames
+from crfocr.image.glyph_framer import GlyphFramer
+from crfocr.model.architecture import Architecture
+from crfocr.model.checkpoint import Calibration, Checkpoint
+from crfocr.model.model import Model
+from crfocr.model.provenance import Provenance
+from crfocr.model.torch_scorer import model_of
+from crfocr.training import synthetic, tuning
+from crfocr.training.context import context_of
+from crfocr.training.dataset import Dataset, load_dataset
+from crfocr.training.recipes import recipe_for
+from crfocr.training.start import Start, choose_start
+from crfocr.training.stream import Source
+
+log = logging.getLogger("crfocr")
+_WORD_LIST_WEIGHT = 0.7  # what suits an English one, until validation has weighed it
+_RENDERED_VALIDATION = 2000  # pictures, times data.validation
+_RENDERED_FRAMES = 32  # of a usual picture
+_LBFGS_ITERATIONS = 300
+_FEWEST_EPOCHS, _MOST_EPOCHS = 5, 400
+_WEIGHT_DECAY = 0.25
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    """With every default settled."""
+    dataset: Dataset
+    sources: list[Source]
+    """Of examples that are made anew in each epoch."""
+    initial: Checkpoint
+    before: Checkpoint | None
+    """The model that is being tuned."""
+    earlier: Provenance
+    absent: str
+    """The letters of `before` that the new data lacks."""
+    fingerprint: int
+
+
+def make_plan(config: Config) -> Plan:
+    start, samples = choose_start(config)
+    data, old = config.data, start.checkpoint
+    known = old.architecture.alphabet if old else ""
+    if data.alphabet:
+        known = "".join(x for x in known if x in data.alphabet + UNREADABLE)
+    dataset = load_dataset(config, samples, start.framer, known)
+    texts = synthetic.texts_to_render(data.render, data.alphabet)
+    letters = dataset.letters | set("".join(texts))
+    if data.render.wanted and not texts:
+        letters |= set(data.alphabet or known or synthetic.ASCII)
+    architecture = _architecture(config, start, dataset, known, letters)
+    alphabet, framer = architecture.alphabet, architecture.framer
+
+    sources = []
+    if data.render.wanted:
+        sources.append(synthetic.rendered(data.render, texts, alphabet, framer))
+        if not dataset.validation:
+            dataset = _with_rendered_validation(dataset, sources[0], config)
+    dataset = tuning.with_earlier(dataset, start.provenance, alphabet, data.validation > 0)
+
+    before = None
+    if old:
+        first = tuning.inherited(old, architecture)
+        before = old
+        if known and known != old.architecture.alphabet:
+            before = tuning.inherited(old, architecture.model_copy(update={"alphabet": known}))
+    else:
+        torch.manual_seed(config.training.seed)
+        first = Checkpoint(architecture, Model(architecture).arrays(), Calibration(), {})
+    config = _settled(config, model_of(first), dataset, tuned=old is not None)
+    if UNREADABLE in alphabet and dataset.letters and config.training.optimizer != "lbfgs":
+        sources += synthetic.reminders(dataset.train, known, framer)
+
+    labels = [example.text for example in dataset.train] + texts
+    initial = _with_context(first, config, labels, bool(dataset.validation), before)
+    absent = "".join(sorted(set(known) - letters))
+    files = (x for x in (config.context.source, data.render.text) if isinstance(x, Path))
+    fingerprint = zlib.crc32("".join(map(read_text, files)).encode(), dataset.checksum())
+    return Plan(config, dataset, sources, initial, before, start.provenance, absent, fingerprint)
+
+
+def _architecture(
+    config: Config, start: Start, dataset: Dataset, known: str, letters: set[str]
+) -> Architecture:
+    framer, recipe = start.framer, recipe_for(start.framer)
+    wanted = letters | set(config.data.alphabet or "")
+    if not start.checkpoint:
+        wanted |= set(recipe.own_letters)
+    alphabet = known + "".join(sorted(wanted - set(known)))
+    if len(alphabet) > limits.ALPHABET:
+        raise CrfocrError(
+            f"the labels hold {len(alphabet):,} letters; the limit is {limits.ALPHABET:,}"
+        )
+    if start.checkpoint:
+        changes = {"alphabet": alphabet, "framer": framer}
+        return start.checkpoint.architecture.model_copy(update=changes)
+    if isinstance(framer, GlyphFramer):
+        framer = framer.fitted_to([example.frames for example in dataset.train])
+    features = config.model.features or recipe.features(len(alphabet))
+    architecture = Architecture.model_validate(
+        {"alphabet": alphabet, "framer": framer, "features": features, "pool": config.model.pool}
+    )
+    network = recipe.network(*architecture.seen_size) if "conv" in features else None
+    return architecture.model_copy(update={"network": network})
+
+
+def _with_rendered_validation(dataset: Dataset, source: Source, config: Config) -> Dataset:
+    random = np.random.default_rng([config.training.seed, 0])  # epochs count from 1
+    count = round(config.data.validation * _RENDERED_VALIDATION)
+    examples = (source.make(random) for _ in range(count))
+    held = [(Sample("<rendered>", text=x.text), Frames(x.frames)) for x in examples]
+    return replace(dataset, validation=[x for x in held if x[0].text != UNREADABLE])
+
+
+def _settled(config: Config, model: Model, dataset: Dataset, tuned: bool) -> Config:
+    """Fill in the settings whose defaults depend on the data and the model."""
+    training, render, framer = config.training, config.data.render, model.architecture.framer
+    recipe = recipe_for(framer)
+    optimizer = training.optimizer or ("adam" if model.has_network or render.wanted else "lbfgs")
+    if optimizer == "lbfgs" and render.wanted:
+        raise UsageError("training.optimizer=lbfgs needs the same data each time; not data.render")
+    if optimizer == "lbfgs" and any(isinstance(x, nn.BatchNorm2d) for x in model.modules()):
+        raise UsageError("training.optimizer=lbfgs is for linear features; a network needs adam")
+    frames = sum(len(example.frames) for example in dataset.train)
+    if render.wanted:
+        frames += _RENDERED_FRAMES * render.pictures
+    epochs = min(max(round(recipe.epochs(frames, tuned)), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    defaults = {
+        "epochs": _LBFGS_ITERATIONS if optimizer == "lbfgs" else epochs,
+        "l2": 0.0 if model.has_network else 1.0,
+        "lr": recipe.tuning_lr if tuned else recipe.lr,
+        "weight_decay": 0.0 if tuned else _WEIGHT_DECAY,
+    }
+    settings: dict[str, Any] = {
+        f"training.{key}": value
+        for key, value in defaults.items()
+        if getattr(training, key) is None
+    }
+    settings["training.optimizer"] = optimizer
+    settings["model.features"] = model.architecture.features
+    settings["data.cut"] = framer.cuts_letters
+    settings["init"] = config.init or (BASE if tuned else "none")
+    return changed(config, settings)
+
+
+def _with_context(
+    model: Checkpoint, config: Config, labels: list[str], validated: bool, before: Checkpoint | None
+) -> Checkpoint:
+    """With the n-gram, and the calibration from which validation will start."""
+    settings = config.context
+    if settings.source == "auto" and config.data.render.text and validated:
+        settings = settings.model_copy(update={"source": config.data.render.text})
+    if settings.source == "auto" and before:
+        return model
+    if settings.source not in ("auto", "none") and not validated:
+        raise UsageError("context.source needs validation data to fit its weight on")
+    wanted = validated and settings.source != "none"
+    context = context_of(settings, labels, Alphabet(model.architecture.alphabet)) if wanted else {}
+    # A network's transitions may harm new strings, so are off until validation has weighed them.
+    new_strings = validated and config.data.hold_out == "strings"
+    linked = not new_strings or config.training.optimizer == "lbfgs"
+    text = _WORD_LIST_WEIGHT if isinstance(settings.source, Path) else 0
+    calibration = Calibration(transitions=float(linked), ngram=text, prior=text)
+    if before:
+        calibration = calibration.model_copy(update={"letters": before.calibration.letters})
+    return replace(model, context=context, calibration=calibration)

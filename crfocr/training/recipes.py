@@ -1,0 +1,130 @@
+"""All that training does differently for glyphs and for lines. The framer chooses."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from crfocr.alphabet import UNREADABLE
+from crfocr.crf.topology import CTC, ONE_LETTER_A_FRAME
+from crfocr.data.sample import Example
+from crfocr.image.framer import Framer
+from crfocr.model.feature import Batch
+from crfocr.model.layers import Network, glyph_network, line_network
+from crfocr.training import augment
+
+Indices = NDArray[np.int64]
+
+
+class Recipe(ABC):
+    own_letters: str
+    """What a new model can say besides the letters of its labels."""
+    lr: float
+    tuning_lr: float
+    guided_steps: int
+    """How long a new network is told where the letters roughly lie."""
+
+    @abstractmethod
+    def features(self, letters: int) -> list[str]: ...
+
+    @abstractmethod
+    def network(self, height: int, width: int) -> Network: ...
+
+    @abstractmethod
+    def epochs(self, frames: int, tuning: bool) -> float:
+        """More data needs fewer passes, though more steps in all."""
+
+    @abstractmethod
+    def misfit(self, text: str, frames: int) -> str:
+        """Why so many frames cannot spell the text."""
+
+    @abstractmethod
+    def prepared(self, batch: Batch, distortion: float) -> Batch:
+        """As a network is to see it in a step."""
+
+    @abstractmethod
+    def _steps(self, lengths: Indices, size: int | None, random: Generator) -> list[Indices]: ...
+
+    def batches(
+        self, examples: Sequence[Example], size: int | None, random: Generator
+    ) -> list[list[Example]]:
+        lengths = np.array([len(example.frames) for example in examples])
+        steps = [step for step in self._steps(lengths, size, random) if len(step)]
+        return [[examples[i] for i in steps[index]] for index in random.permutation(len(steps))]
+
+
+class GlyphRecipe(Recipe):
+    own_letters = ""
+    lr, tuning_lr = 5e-3, 2e-3
+    guided_steps = 0
+    _LETTERS_A_STEP = 256
+    _MOST_LINKED = 256  # letters: beyond, there are more pairs than any data could show
+
+    def features(self, letters: int) -> list[str]:
+        return ["conv", "pair", "start", "stop"] if letters <= self._MOST_LINKED else ["conv"]
+
+    def network(self, height: int, width: int) -> Network:
+        return glyph_network(height, width)
+
+    def epochs(self, frames: int, tuning: bool) -> float:
+        on_letters_set = 7.3 if tuning else 22  # which has 42,000 letters to train on
+        return float(on_letters_set * (42_000 / frames) ** 0.65)
+
+    def misfit(self, text: str, frames: int) -> str:
+        return f"{text!r} has {len(text)} letters but {frames} glyphs"
+
+    def prepared(self, batch: Batch, distortion: float) -> Batch:
+        return augment.distort_glyphs(batch, distortion) if distortion else batch
+
+    def _steps(self, lengths: Indices, size: int | None, random: Generator) -> list[Indices]:
+        order = random.permutation(len(lengths))
+        if size:
+            return _in_equal_parts(order, np.ones_like(order), len(order) / size)
+        return _in_equal_parts(order, lengths[order], lengths.sum() / self._LETTERS_A_STEP)
+
+
+class LineRecipe(Recipe):
+    own_letters = UNREADABLE
+    lr, tuning_lr = 2e-3, 6e-4
+    guided_steps = 200
+    _LINES_A_STEP = 16
+    _SHORT = 14  # frames: lines up to this long go together, lest a step hold only oddities
+
+    def features(self, letters: int) -> list[str]:
+        return ["conv"]
+
+    def network(self, height: int, width: int) -> Network:
+        return line_network()
+
+    def epochs(self, frames: int, tuning: bool) -> float:
+        on_cheques = 18 if tuning else 100  # which have 24,000 frames to train on
+        return float(on_cheques * (24_000 / frames) ** 0.5)
+
+    def misfit(self, text: str, frames: int) -> str:
+        return (
+            f"the picture is too narrow for the {len(text)} letters of its label; "
+            "if that is right, crop it to one line"
+        )
+
+    def prepared(self, batch: Batch, distortion: float) -> Batch:
+        return augment.distort_lines(batch, distortion)
+
+    def _steps(self, lengths: Indices, size: int | None, random: Generator) -> list[Indices]:
+        """Lines are padded to the longest of their step, so those of like width go together."""
+        lengths = lengths.clip(min=self._SHORT)
+        order = (lengths * random.uniform(0.92, 1.08, len(lengths))).argsort()
+        return _in_equal_parts(order, lengths[order], len(order) / (size or self._LINES_A_STEP))
+
+
+def _in_equal_parts(order: Indices, loads: Indices, parts: float) -> list[Indices]:
+    total, count = loads.cumsum(), max(round(parts), 1)
+    return np.split(order, total.searchsorted(np.arange(1, count) * total[-1] / count, "right"))
+
+
+_RECIPES = {ONE_LETTER_A_FRAME: GlyphRecipe(), CTC: LineRecipe()}
+
+
+def recipe_for(framer: Framer) -> Recipe:
+    return _RECIPES[framer.topology]
