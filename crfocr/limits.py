@@ -1,6 +1,7 @@
 """Sizes far above real use. Past one, crfocr refuses rather than runs out of memory."""
 
 PICTURE_PIXELS = 110_000_000  # phones take up to 108 million
+PDF_PAGES = 100_000
 STRING_LETTERS = 10_000
 LINE_ASPECT = 250  # width over height of the ink of an uncut picture
 UNPACKED_BYTES = 1 << 30

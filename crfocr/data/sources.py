@@ -1,12 +1,14 @@
 """Finds the right reader for a path, and the labels that go with it."""
 
 import glob
+import io
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +19,19 @@ from crfocr.data.glyph_tables import is_glyph_table, read_glyph_table
 from crfocr.data.label_tables import read_label_table
 from crfocr.data.sample import Sample
 from crfocr.errors import CrfocrError, unusable
-from crfocr.image.files import SUFFIXES, read_pages
+from crfocr.image.files import SUFFIXES, Page, read_pages
 from crfocr.image.greys import picture_of_image, writing_of_array
 from crfocr.image.ink import ink_of
 from crfocr.image.picture import Picture
 
-Input = str | os.PathLike[str] | Sample | Image.Image | NDArray[Any]
-SINGLE_INPUTS = (str, os.PathLike, Sample, Image.Image, np.ndarray)
+
+@runtime_checkable
+class OpenFile(Protocol):
+    def read(self) -> bytes: ...
+
+
+Input = str | os.PathLike[str] | bytes | bytearray | OpenFile | Sample | Image.Image | NDArray[Any]
+SINGLE_INPUTS = (str, os.PathLike, bytes, bytearray, Sample, Image.Image, np.ndarray, OpenFile)
 
 _TABLE_SUFFIXES = {".txt", ".data", ".gz", ".csv", ".tsv", ""}
 _LABEL_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".xml"}
@@ -44,8 +52,27 @@ def read_samples(source: Input, *, letter_folders: bool = True) -> Iterator[Samp
     elif isinstance(source, np.ndarray):
         strings = source if source.ndim == 4 else [source]
         yield from _guarded("<array>", (Sample("<array>", writing_of_array(x)) for x in strings))
-    else:
+    elif isinstance(source, str | os.PathLike):
         yield from _Reader(labelled=False, letter_folders=letter_folders).read(Path(source))
+    elif isinstance(source, bytes | bytearray):
+        yield from map(sample_of_page, read_pages(bytes(source)))
+    else:
+        yield from _open_file(source)
+
+
+def _open_file(file: OpenFile) -> Iterator[Sample]:
+    name = getattr(file, "name", None)
+    name = name if isinstance(name, str) else "<file>"
+    if isinstance(file, io.TextIOBase):
+        yield Sample(name, error=f"{name}: is open as text; open it with the mode 'rb'")
+        return
+    with suppress(AttributeError, OSError):  # a pipe cannot be rewound
+        file.seek(0)  # type: ignore[attr-defined]
+    yield from map(sample_of_page, read_pages(file.read(), name))
+
+
+def sample_of_page(page: Page) -> Sample:
+    return Sample(page.source, page.writing, error=page.error)
 
 
 def read_with_labels(
@@ -142,7 +169,7 @@ class _Reader:
         if self.labelled and labelled_singly and not names.sidecar(folder).exists():
             return False
         try:
-            pages = (page for picture in pictures for page in read_pages(picture))
+            pages = (page.writing for picture in pictures for page in read_pages(picture))
             return all(
                 isinstance(page, Picture) and page.greys.shape[1] <= 1.4 * len(page.greys)
                 for page in pages
@@ -194,21 +221,17 @@ class _Reader:
 
 def _pictures(path: Path, labels: list[str] | None) -> Iterator[Sample]:
     if path.is_dir():
-        found = [page for p in filter(_is_picture, names.listing(path)) for page in read_pages(p)]
+        found = [x.writing for p in filter(_is_picture, names.listing(path)) for x in read_pages(p)]
         letters = [page for page in found if isinstance(page, Picture)]
         if not letters or len(letters) < len(found):
             raise CrfocrError(f"{path}: not a folder of one picture a letter")
         yield Sample(str(path), _strip(letters), labels[0] if labels else None)
         return
-    pages = read_pages(path)
-    page, number = next(pages, None), 1
-    while page is not None:
-        following = next(pages, None)
-        if labels is not None and (following is None) != (number == len(labels)):
+    for index, page in enumerate(read_pages(path)):
+        if labels is not None and page.writing and page.pages != len(labels):
             raise CrfocrError(f"{path}: needs one line of label a page, but has {len(labels)}")
-        source = str(path) if number == 1 and following is None else f"{path}#{number}"
-        yield Sample(source, page, labels[number - 1] if labels else None)
-        page, number = following, number + 1
+        text = labels[index] if labels and page.writing else None
+        yield Sample(page.source, page.writing, text, error=page.error)
 
 
 def _strip(pictures: list[Picture]) -> Picture:

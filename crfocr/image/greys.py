@@ -1,10 +1,11 @@
 """Images and arrays of any mode, depth or colours, as one channel of greys."""
 
+import struct
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageFile
 
 from crfocr import limits
 from crfocr.errors import CrfocrError
@@ -14,12 +15,25 @@ from crfocr.image.picture import Glyphs, Greys, Picture, Writing
 TOO_LARGE = f"larger than the limit of {limits.PICTURE_PIXELS:,} pixels"
 _VISIBLE = 18  # of 255: the least contrast of a mark on a transparent picture
 _SAMPLED_ROWS = 24  # enough to find the direction of most contrast
+_UPRIGHT = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_LETTER_ASPECT = 1.4  # width over height of a picture of one wide letter
+_LETTER_HEIGHT = 512  # pixels; a page is taller, even at 72 dpi
+_USUAL_GLYPH_SIDE = 28  # MNIST's, the largest of the classic sets
+_CHANNELS_ALIKE = 0.95  # correlation; the glyphs of different letters stay far below it
 
 
 def picture_of_image(image: Image.Image) -> Picture:
     if image.width * image.height > limits.PICTURE_PIXELS:
         raise CrfocrError(TOO_LARGE)
-    image = ImageOps.exif_transpose(image)
+    image = _upright(image)
     if image.mode.startswith(("I", "F")):
         return _picture(_as_bytes(np.asarray(image)))
     if not image.has_transparency_data:
@@ -33,15 +47,18 @@ def picture_of_image(image: Image.Image) -> Picture:
 
 
 def writing_of_array(array: NDArray[Any]) -> Writing:
-    """A picture, (height, width[, channels]); glyphs, (letters, height, width); or table rows."""
+    """A picture, with channels first, last or none; glyphs, (letters, height, width); or table rows."""
     if array.dtype.kind not in "buif" or array.ndim not in (2, 3) or not array.size:
         raise CrfocrError(
             f"an array of {array.dtype} {array.shape}; "
             "give numbers, (height, width) or (letters, height, width)"
         )
-    if array.size > limits.PICTURE_PIXELS:
+    channels = min(array.shape) if array.ndim == 3 and min(array.shape) <= 4 else 1
+    if array.size > channels * limits.PICTURE_PIXELS:
         raise CrfocrError(TOO_LARGE)
     pixels = _as_bytes(array)
+    if pixels.ndim == 3 and pixels.shape[2] > 4 and _has_channels_first(pixels):
+        pixels = np.moveaxis(pixels, 0, 2)
     if pixels.ndim == 3 and pixels.shape[2] <= 4:  # channels: no glyph is that narrow
         return picture_of_image(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels))
     if pixels.ndim == 2 and pixels.shape[1] in (TASKAR_PIXELS, UMASS_FIELDS) and len(pixels) < 16:
@@ -50,6 +67,45 @@ def writing_of_array(array: NDArray[Any]) -> Writing:
         return _picture(pixels)
     corners = pixels[:, [0, -1]][:, :, [0, -1]]  # paper, more often than any other pixel
     return Glyphs(~pixels if corners.mean() + pixels.mean() > 255 else pixels)
+
+
+def may_be_one_letter(height: int, width: int) -> bool:
+    return width <= _LETTER_ASPECT * height and height <= _LETTER_HEIGHT
+
+
+def _has_channels_first(pixels: Greys) -> bool:
+    """Whether (3, height, width) is a picture as torch keeps it, and not three glyphs."""
+    planes, height, width = pixels.shape
+    if planes not in (1, 3, 4):
+        return False
+    if not may_be_one_letter(height, width):
+        return True
+    if planes == 1 or height <= _USUAL_GLYPH_SIDE:
+        return False
+    with np.errstate(invalid="ignore", divide="ignore"):  # a plane may be of one grey
+        correlations = np.corrcoef(pixels[:3].reshape(3, -1))
+    return bool((np.abs(correlations) > _CHANNELS_ALIKE).all())
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Unlike Pillow's own, this does not write the other tags anew, which a mistyped one fails."""
+    _load(image)  # turns a TIFF, and drops its tag
+    try:
+        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, struct.error):  # broken EXIF: viewers ignore it too
+        return image
+    return image if turn is None else image.transpose(turn)
+
+
+def _load(image: Image.Image) -> None:
+    """Pillow maps an uncompressed file whose name it knows, and so garbles a turned TIFF."""
+    if not isinstance(image, ImageFile.ImageFile):
+        return
+    name, image.filename = image.filename, ""
+    try:
+        image.load()
+    finally:
+        image.filename = name
 
 
 def _greys(image: Image.Image) -> Greys:
@@ -75,9 +131,13 @@ def _as_bytes(array: NDArray[Any]) -> Greys:
     values = np.array(array, np.float32)
     if not np.isfinite(values).all():
         raise CrfocrError("a pixel is not a finite number")
-    values -= min(values.min(), 0)
-    top = float(values.max())
-    values *= 255 / (1 if top <= 1 else max(top, 255))
+    lowest = min(values.min(), 0)
+    values -= lowest
+    white = max(float(values.max()), 1)
+    # Counts from 0 keep their scale. Fractions that overshoot 1, or are standardised, have none.
+    if 1 < white < 255 and lowest == 0 and (values == values.round()).all():
+        white = 255
+    values *= 255 / white
     return values.round().astype(np.uint8)
 
 
