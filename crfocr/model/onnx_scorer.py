@@ -24,6 +24,9 @@ from crfocr.model.checkpoint import Checkpoint
 from crfocr.model.layers import line_network
 from crfocr.model.tensor_file import Arrays, TensorFile, known_version
 
+# Unless this is set before its import, ONNX Runtime reports each use to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 GRAPH = Path(__file__).with_name("line.onnx")
 GRAPH_FRAME = 32, 4
 HEAD = ("conv.head.weight", "conv.head.bias")
