@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from crfocr.crf import scaled
+from crfocr.crf.eager import eager
 from crfocr.crf.packed import PackedScores
 from crfocr.crf.packing import Packing, rectangle
 from crfocr.crf.scores import Scores
@@ -29,8 +30,11 @@ class Chain:
 
     Any score may be -inf. Where that leaves no path, log Z and log p are -inf, the marginals are
     0 and the Viterbi path is arbitrary.
+
+    Scores and answers have the type of the emissions, but at least float32, also under autocast.
     """
 
+    @eager
     def __init__(
         self,
         emissions: Tensor,
@@ -46,35 +50,37 @@ class Chain:
             if scores is not None and scores.shape != (count,):
                 raise ValueError(f"{name} must be ({count},): {tuple(scores.shape)}")
         packing = _packing(lengths, size, length, emissions.device)
-        start, stop = (x if x is None else x.to(emissions.dtype) for x in (start, stop))
-        transitions, matrix = transitions.to(emissions.dtype), None
+        matrix = None
         if transitions.shape != (count, count):
             transitions, matrix = _stack(transitions, (size, length - 1, count, count), packing)
         self._shape: tuple[int, ...] = (size, length)
-        self._packed = PackedScores(
-            Scores(emissions.flatten(0, 1), transitions, start, stop), packing, matrix
-        )
+        tables = _of_one_type(emissions.flatten(0, 1), transitions, start, stop)
+        self._packed = PackedScores(tables, packing, matrix)
 
     @classmethod
+    @eager
     def unpadded(cls, scores: Scores[Tensor], packing: Packing) -> Self:
         """Chains that lie end to end: (positions,) stands for (batch, length) throughout."""
         stacked = scores.transitions is not None and scores.transitions.ndim == 3
         matrix = packing.source[packing.filled :] if stacked else None
         chain = cls.__new__(cls)
         chain._shape = (len(scores.emissions),)
-        chain._packed = PackedScores(scores, packing, matrix)
+        chain._packed = PackedScores(_of_one_type(*scores.tables()), packing, matrix)
         return chain
 
+    @eager
     def log_partition(self) -> Tensor:
         """log Z, (batch,)."""
         return _evaluate(self._packed, None)
 
+    @eager
     def log_prob(self, labels: Tensor) -> Tensor:
         """log p of `labels`, (batch, length), for each sequence: (batch,)."""
         if labels.shape != self._shape:
             raise ValueError(f"labels must be {self._shape}: {tuple(labels.shape)}")
         return _evaluate(self._packed, labels.take(self._packed.packing.source).long())
 
+    @eager
     def marginals(self) -> Tensor:
         """p(label at position), (batch, length, labels); 0 past each length."""
         scores = self._packed.scores
@@ -90,13 +96,14 @@ class Chain:
             (marginals,) = torch.autograd.grad(log_z, scores.emissions, create_graph=graph)
         return marginals.reshape(*self._shape, marginals.shape[1])
 
+    @eager
     def viterbi(self) -> Tensor:
         """The best labels, (batch, length); -1 past each length."""
         packing = self._packed.packing
         labels = torch.full(self._shape, -1, device=packing.device)
         if packing.filled:
             with torch.inference_mode():
-                labels.put_(packing.source, best_labels(self._packed))
+                labels.view(-1).index_copy_(0, packing.source, best_labels(self._packed))
         return labels
 
 
@@ -111,6 +118,14 @@ class CRF(nn.Module):
 
     def forward(self, emissions: Tensor, lengths: Lengths = None) -> Chain:
         return Chain(emissions, self.transitions, lengths, self.start, self.stop)
+
+
+def _of_one_type(emissions: Tensor, *links: Tensor | None) -> Scores[Tensor]:
+    """Half precision is widened: it would round the transitions, and overflow in log Z."""
+    if emissions.dtype not in (torch.float32, torch.float64):
+        emissions = emissions.float()
+    dtype = emissions.dtype
+    return Scores(emissions, *(x if x is None or x.dtype == dtype else x.to(dtype) for x in links))
 
 
 def _evaluate(packed: PackedScores, labels: Tensor | None) -> Tensor:

@@ -53,5 +53,6 @@ class PackedScores(NamedTuple):
     def path_scores(self, rows: Tensor, labels: Tensor, pairs: Tensor) -> Tensor:
         """What each packed row adds to the score of a path, as a column."""
         scores = rows.gather(1, labels.unsqueeze(1))
-        scores[self.packing.filled :, 0].add_(self.transitions.take(pairs))
+        # Not `take`, whose gradient has no deterministic kernel on a GPU.
+        scores[self.packing.filled :, 0].add_(self.transitions.flatten().index_select(0, pairs))
         return scores

@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 
 from crfocr.crf import logspace
+from crfocr.crf.eager import eager
 from crfocr.crf.packed import PackedScores
 
 # How far, in logarithms, a value may sink below 1 and keep all of its precision.
 _RANGES = {torch.float32: 70.0, torch.float64: 670.0}
+_REGAINED = 3  # steps of drift that what underflows can gain on the rest later
 
 
 def evaluate(packed: PackedScores, labels: Tensor | None) -> Tensor:
@@ -26,9 +28,11 @@ def evaluate(packed: PackedScores, labels: Tensor | None) -> Tensor:
         largest = float(torch.cat(links).abs_().max()) if links else 0
         drift = largest + math.log(packed.scores.emissions.shape[1] + 1)
         types = (packed.scores.emissions.dtype, torch.float64)
-        dtype = next((x for x in types if 4 * drift <= _RANGES.get(x, 0)), None)
-        recursion = dtype and _Recursion(packed, labels, dtype, int(_RANGES[dtype] / drift) - 3)
-    if not recursion:
+        dtype = next((x for x in types if (_REGAINED + 1) * drift <= _RANGES[x]), None)
+        recursion = None
+        if dtype is not None:
+            recursion = _Recursion(packed, labels, dtype, int(_RANGES[dtype] / drift) - _REGAINED)
+    if recursion is None:
         return logspace.evaluate(packed, labels)
     result: Tensor = _Differentiable.apply(recursion, *tables)  # type: ignore[no-untyped-call]
     return result
@@ -67,6 +71,7 @@ class _Recursion:
         """inflow[t] = alpha[t - 1] @ matrix;  alpha[t] = inflow[t] * factors[t] / scales[t]
 
         Every `period` steps, the scale is what makes alpha[t] sum to 1. In between it is 1.
+        Autocast leaves these products alone, because they are given `out`.
         """
         sizes, picks, matrices = self.packed.packing.sizes, self.packed.picks(), self.matrices
         tables = (self.inflow, self.factors, self.alpha)
@@ -113,7 +118,7 @@ class _Recursion:
         shares = torch.ones_like(weights).index_copy_(0, packing.last, seeds)
         outflow = self.factors * shares.div_(self.scales.clamp(min=torch.finfo(seeds.dtype).tiny))
         stacked = wanted[1] and self.packed.matrix is not None
-        of_pairs = torch.zeros_like(self.matrices) if stacked else None
+        of_pairs = self.matrices.new_zeros(self.matrices.shape) if stacked else None
         with torch.inference_mode():
             self._backward(outflow, of_pairs)
         if wanted[1]:
@@ -121,7 +126,7 @@ class _Recursion:
                 of_pairs = self.alpha.index_select(0, packing.previous).t().mm(outflow[filled:])
             of_pairs.mul_(self.matrices)
             if labels is not None:
-                of_pairs.put_(self.pairs, weights[filled:], accumulate=True)
+                of_pairs.view(-1).index_add_(0, self.pairs, weights[filled:, 0])
         of_rows = outflow.mul_(self.inflow)
         if labels is not None:
             of_rows.scatter_add_(1, labels.unsqueeze(1), weights)
@@ -141,7 +146,11 @@ class _Differentiable(torch.autograd.Function):
         return recursion.value.to(recursion.packed.scores.emissions.dtype, copy=True)
 
     @staticmethod
+    @eager
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_autocast_enabled(device := upstream.device.type):
+            with torch.autocast(device, enabled=False):  # it would round the matrix products
+                return _Differentiable.backward(ctx, upstream)
         recursion, tables, wanted = ctx.recursion, ctx.saved_tensors, ctx.needs_input_grad[1:]
         if not torch.is_grad_enabled():
             return None, *recursion.gradients(upstream, wanted)
