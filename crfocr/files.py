@@ -17,13 +17,7 @@ RUNS = Path("runs")
 CHECKPOINT = "model.safetensors"
 METRICS = "metrics.json"
 """Written last, so it marks a run as finished."""
-_PAUSES = (
-    0.05,
-    0.2,
-    0.75,
-    2.0,
-    5.0,
-)  # seconds: on Windows, virus scanners lock new files
+_PAUSES = (0.05, 0.2, 0.75, 2.0, 5.0)  # seconds: on Windows, virus scanners lock new files
 
 
 def read_text(path: Path) -> str:
@@ -33,12 +27,17 @@ def read_text(path: Path) -> str:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise CrfocrError(f"{path}:{line}: not UTF-8 text; save it as UTF-8") from None
+        raise CrfocrError(f"{path}:{line}: {_not_utf8(path)}") from None
     except OSError as error:
         raise CrfocrError(f"{path}: {error.strerror}") from None
     if "\0" in text:
-        raise CrfocrError(f"{path}: not UTF-8 text; save it as UTF-8")
+        raise CrfocrError(f"{path}: {_not_utf8(path)}")
     return text
+
+
+def _not_utf8(path: Path) -> str:
+    from_excel = path.suffix.lower() in (".csv", ".tsv", ".txt")
+    return "not UTF-8 text; save it as UTF-8" + (' (in Excel, "CSV UTF-8")' if from_excel else "")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

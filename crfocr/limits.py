@@ -6,6 +6,7 @@ STRING_LETTERS = 10_000
 LINE_ASPECT = 250  # width over height of the ink of an uncut picture
 UNPACKED_BYTES = 1 << 30
 TEXT_BYTES = 1 << 26  # a file that is read whole: a config, a label table, a lexicon
+TABLE_COLUMNS = 100  # keys of JSON records that are looked at
 LEXICON_LETTERS = 32_000_000
 CONTEXT_LETTERS = 8_000_000  # of the text behind an n-gram
 ALPHABET = 8_000

@@ -1,14 +1,15 @@
-"""What the names of files tell: their order, their labels, and which are litter."""
+"""What the names of files tell: their order, which belong together, and which are litter."""
 
+import os
 import re
-from collections import defaultdict
 from pathlib import Path
 
 from crfocr.alphabet import normalise
-from crfocr.errors import CrfocrError
 from crfocr.files import read_text
 
-_COUNTER = re.compile(r"(?<=.)(?:[._]\d+| \(\d+\))$")
+_LITTER = (".", "__MACOSX", "~$", "Thumbs.db", "desktop.ini")
+_OCROPUS_STAGE = re.compile(r"\.(bin|nrm|raw|dew)$")  # calamari's 010001.bin.png
+_MOST_NAMED = 5
 
 
 def natural(path: Path) -> list[str | int]:
@@ -18,8 +19,32 @@ def natural(path: Path) -> list[str | int]:
 
 
 def listing(folder: Path) -> list[Path]:
-    litter = (".", "__MACOSX", "~$")
-    return sorted((p for p in folder.iterdir() if not p.name.startswith(litter)), key=natural)
+    return sorted((path for path in folder.iterdir() if not is_litter(path)), key=natural)
+
+
+def absolute(path: Path) -> Path:
+    """Links are not followed: a file belongs to the folder in which it is seen."""
+    return Path(os.path.abspath(path))
+
+
+def above(folder: Path, levels: int = 1) -> Path:
+    """Unlike `parent`, this leads out of `.` too."""
+    return Path(os.path.normpath(folder.joinpath(*[".."] * levels)))
+
+
+def some(paths: list[Path], joint: str = ", ") -> str:
+    """The first few, for a message."""
+    more = len(paths) - _MOST_NAMED
+    rest = [f"{more:,} more"] if more > 0 else []
+    return joint.join([*map(str, paths[:_MOST_NAMED]), *rest])
+
+
+def is_litter(path: Path) -> bool:
+    return path.name.startswith(_LITTER)
+
+
+def is_notes(path: Path) -> bool:
+    return path.stem.lower().startswith(("readme", "licen", "notes"))
 
 
 def is_series(paths: list[Path]) -> bool:
@@ -29,45 +54,28 @@ def is_series(paths: list[Path]) -> bool:
     return len(stems) == 1 and None not in stems
 
 
-def class_folders(paths: list[Path]) -> set[Path]:
-    """The folders that are named after one letter and hold merely numbered files."""
-    members = defaultdict(list)
-    for path in paths:
-        members[path.parent].append(path)
-    return {
-        folder for folder, files in members.items() if len(folder.name) == 1 and is_series(files)
-    }
+def sidecar_names(picture: Path) -> list[str]:
+    """What the file with a picture's label may be called, the usual name first."""
+    stem = picture.stem
+    plain = _OCROPUS_STAGE.sub("", stem)
+    return [f"{stem}.gt.txt", f"{picture.name}.gt.txt", f"{plain}.gt.txt", f"{stem}.txt"]
 
 
 def sidecar(path: Path) -> Path:
-    """x.gt.txt for x.png, unless x.png.gt.txt or x.txt is there in its place."""
-    stem = path.name if path.is_dir() else path.stem
-    choices = [path.with_name(x) for x in (f"{stem}.gt.txt", f"{path.name}.gt.txt", f"{stem}.txt")]
-    return next((choice for choice in choices if choice != path and choice.exists()), choices[0])
-
-
-def is_notes(path: Path) -> bool:
-    return path.stem.lower().startswith(("readme", "licen", "notes"))
+    """The file beside a picture or folder that holds its label, or would."""
+    if path.is_dir():
+        return above(path) / f"{absolute(path).name}.gt.txt"
+    choices = sidecar_names(path)
+    there = (x for x in choices if x != path.name and path.with_name(x).exists())
+    return path.with_name(next(there, choices[0]))
 
 
 def labels_beside(path: Path) -> list[str] | None:
     """A label for each page, from x.gt.txt beside x.png or as the UMass course keeps them."""
-    if sidecar(path).is_file():
-        lines = read_text(sidecar(path)).rstrip().split("\n")
-        return [normalise(line.strip()) for line in lines]
+    if (beside := sidecar(path)).is_file():
+        return [normalise(line.strip()) for line in read_text(beside).rstrip().split("\n")]
     if course := re.fullmatch(r"(.+)_img([0-9]+)\.txt(?:\.gz)?", path.name):
         words = path.with_name(f"{course[1]}_words.txt")
         if words.is_file():
             return normalise(read_text(words)).split()[int(course[2]) - 1 :][:1] or None
     return None
-
-
-def label_in_name(path: Path) -> str:
-    """`cat.png`, `cat.2.png`, `cat_2.png` and `cat (2).png` all say `cat`."""
-    name = normalise(path.name if path.is_dir() else path.stem)
-    if re.search(r"\d\.\d+$", name):
-        raise CrfocrError(
-            f"{path}: is the label {name!r} or {name.rpartition('.')[0]!r}? "
-            "Number files as label_1.png, or list the labels in a table"
-        )
-    return _COUNTER.sub("", name)

@@ -3,7 +3,7 @@
 import io
 import itertools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -44,10 +44,19 @@ def is_picture(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
-def read_pages(file: Path | bytes, name: str | None = None) -> Iterator[Page]:
+def is_binary(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return b"\0" in head or head.startswith(b"%PDF-")
+
+
+def read_pages(
+    file: Path | bytes, name: str | None = None, numbers: Iterable[int] | None = None
+) -> Iterator[Page]:
     """Each page of a picture or PDF, or each string of an array, told apart by their content.
 
     A bad page has an error and costs only itself. A file that does not open is one such page.
+    `numbers`, from 1, picks pages.
     """
     name = name or (str(file) if isinstance(file, Path) else "<bytes>")
     with ExitStack() as opened:
@@ -57,9 +66,13 @@ def read_pages(file: Path | bytes, name: str | None = None) -> Iterator[Page]:
         except Exception as error:  # decoders raise nearly anything on a damaged file
             yield Page(name, 1, error=f"{name}: {_cause(error)}")
             return
-        for number, decoder in enumerate(decoders, 1):
-            source = name if len(decoders) == 1 else f"{name}#{number}"
-            yield decode_page(decoder, source, len(decoders))
+        pages = len(decoders)
+        for number in range(1, pages + 1) if numbers is None else numbers:
+            source = name if number == pages == 1 else f"{name}#{number}"
+            if 1 <= number <= pages:
+                yield decode_page(decoders[number - 1], source, pages)
+            else:
+                yield Page(source, pages, error=f"{source}: no such page; the file has {pages}")
 
 
 def decode_page(decoder: _Decoder, source: str, pages: int = 1) -> Page:

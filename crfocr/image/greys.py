@@ -47,7 +47,7 @@ def picture_of_image(image: Image.Image) -> Picture:
 
 
 def writing_of_array(array: NDArray[Any]) -> Writing:
-    """A picture, with channels first, last or none; glyphs, (letters, height, width); or table rows."""
+    """A picture, channels first or last; glyphs, (letters, height, width); or table rows."""
     if array.dtype.kind not in "buif" or array.ndim not in (2, 3) or not array.size:
         raise CrfocrError(
             f"an array of {array.dtype} {array.shape}; "

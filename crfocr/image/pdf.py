@@ -21,6 +21,7 @@ _LOCK = threading.Lock()  # PDFium is not thread-safe, even across documents
 class Pdf:
     def __init__(self, file: Path | bytes) -> None:
         self._file = file
+        self._rendered = 0
         with _LOCK:
             self._document = _open(file)
             self.pages = len(self._document)
@@ -30,7 +31,8 @@ class Pdf:
 
     def render(self, index: int) -> Image.Image:
         with _LOCK:
-            if index and index % _PAGES_AN_OPENING == 0:
+            self._rendered += 1
+            if self._rendered % _PAGES_AN_OPENING == 0:
                 spent, self._document = self._document, _open(self._file)
                 spent.close()
             page = self._document[index]

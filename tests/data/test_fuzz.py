@@ -7,6 +7,7 @@ import random
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
 from support import FIXTURES, printed, taskar_rows
 
@@ -48,7 +49,16 @@ def saved(save):
     return buffer.getvalue()
 
 
-@pytest.mark.parametrize("name", ["t.data", "t.gz", "u.txt", "t.csv", "a.npy", "p.png", "p.tif"])
+def workbook(file):
+    book = openpyxl.Workbook()
+    book.active.append(["a.png", "ab"])
+    book.save(file)
+
+
+TABLES = ["t.data", "t.gz", "u.txt", "t.csv", "t.tsv", "t.json", "t.jsonl", "t.xlsx"]
+
+
+@pytest.mark.parametrize("name", [*TABLES, "a.npy", "p.png", "p.tif", "p.pdf"])
 def test_readers(name, words, linear_run):
     printed("ab").save("a.png")
     table = taskar_rows(words[::4000]).encode()
@@ -57,6 +67,11 @@ def test_readers(name, words, linear_run):
         "t.gz": gzip.compress(table, mtime=0),
         "u.txt": b"ab\n" + (b"1 0 " * 160 + b"1\n") * 2,
         "t.csv": b'image,text\na.png,ab\n"./a.png","a,b"\n',
+        "t.tsv": b'a.png\tab\n./a.png\t"ab\n',
+        "t.json": b'{"a.png": "ab", "./a.png": "ab"}',
+        "t.jsonl": b'{"file_name": "a.png", "text": "ab"}\n' * 2,
+        "t.xlsx": saved(workbook),
+        "p.pdf": saved(lambda file: printed("ab").save(file, "pdf", resolution=200)),
         "a.npy": saved(lambda file: np.save(file, words[0].writing.ink[:1])),
         "p.png": saved(lambda file: printed("ab").save(file, "png")),
         "p.tif": saved(lambda file: printed("ab", 10).save(file, "tiff")),
