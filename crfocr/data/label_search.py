@@ -16,7 +16,7 @@ from crfocr.image.files import is_picture
 _SPREADSHEETS = {".csv", ".tsv", ".xlsx"}
 _MAY_HOLD_LABELS = {*label_tables.SUFFIXES, ".xml", ".xls", ".ods", ".parquet", ".mat", ".pkl"}
 _NAMED_LIKE_LABELS = re.compile(r"(?i)label|truth|annot|transcri|metadata|(?<![a-z])gt(?![a-z])")
-_PREDICTIONS = re.compile(r"\W*source\W+status\W+text\W")  # the header that `predict` writes
+_PREDICTIONS = re.compile(r"\W*source\W.*status\W.*text\W.*confidence")  # `predict`'s first line
 _SAMPLED_PICTURES = 20  # enough to tell whether a file speaks of them
 log = logging.getLogger("crfocr")
 
@@ -53,7 +53,7 @@ def table_near(pictures: list[Path], whole_folder: Path | None) -> list[Entry]:
         _refuse_strays(beside, outer, pictures)
         return []
     table = _only(list(tables), top)
-    if table.suffix.lower() == ".csv" and _PREDICTIONS.match(read_text(table)):
+    if table.suffix.lower() != ".xlsx" and _PREDICTIONS.match(read_text(table)):
         raise CrfocrError(
             f"{table}: holds crfocr's own readings of these pictures; if you have corrected them, "
             "name it in place of the pictures; if not, move it away"
@@ -94,14 +94,16 @@ def _tables(files: list[Path]) -> dict[Path, list[Entry]]:
     for file in files:
         if file.suffix.lower() not in label_tables.SUFFIXES or not file.is_file():
             continue
+        spreadsheet = file.suffix.lower() in _SPREADSHEETS
         try:
             entries = [] if is_glyph_table(file) else read_label_table(file)
-        except (CrfocrError, OSError):
-            if file.suffix.lower() in _SPREADSHEETS or _NAMED_LIKE_LABELS.search(file.name):
-                raise
+        except CrfocrError as error:
+            if spreadsheet or _NAMED_LIKE_LABELS.search(file.name):
+                raise CrfocrError(f"{error}; if it holds no labels, move it away") from None
             continue
-        # A list of words is no table, though some of them are the names of folders.
-        if any(entry.text is not None for entry in entries):
+        # Other text, such as a map of classes, may name folders without meaning them as words.
+        labelled = (entry.picture for entry in entries if entry.text is not None)
+        if any(picture and (spreadsheet or is_picture(picture)) for picture in labelled):
             tables[file] = entries
     return tables
 

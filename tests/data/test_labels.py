@@ -224,6 +224,7 @@ def test_predictions_read_back_as_labels(run):
         (["0001.png", "0002.png", "0004.png", "cover.png"], "running numbers"),
         (["IMG_1.png", "IMG_7.png"], "running numbers"),
         (["SN_48213.png"], "is the label 'SN_48213' or 'SN'"),
+        (["x7f.png", "../labels.xlsx"], "not an Excel workbook; if it holds no labels"),
         (["x7f.png", "../labels.parquet"], "if it holds the labels"),
         (["x7f.png", "../labels/x7f.txt"], "if it holds the labels"),
     ],
@@ -238,5 +239,6 @@ def test_names_that_may_not_be_labels_are_refused(files, message):
 def test_names_stay_labels_beside_unrelated_files():
     pictures("set/1250.png", "set/87.png", "set/cat.png", "set/e\u0301/1.png", "other/a.png")
     Path("lexicon.txt").write_text("cat\nset\n")
+    Path("classes.json").write_text('{"set/e\u0301": 0}', encoding="utf-8")
     Path("other.csv").write_text("other/a.png,x\n")
     assert [text for _, text in labels("set")] == ["87", "1250", "cat", "é"]
