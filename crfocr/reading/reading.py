@@ -1,12 +1,15 @@
 """What a recognizer says about a sample."""
 
 from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from crfocr.data.sample import Sample
 from crfocr.image.picture import Box
 
 Status = Literal["ok", "review", "blank", "unreadable", "no_match", "error"]
+Value = int | Decimal | date | str | bool
 
 
 class Guess(NamedTuple):
@@ -36,6 +39,10 @@ class Reading(NamedTuple):
     greedy: str = ""
     """On request: what the best label of each frame spells, with no context or constraint."""
     error: str | None = None
+    value: Value | None = None
+    """Under a type: what the text means. None if it is empty, or has a problem."""
+    problem: str | None = None
+    """Why it needs review however clear it is, such as a wrong check digit."""
 
     def __repr__(self) -> str:
         return f"<Reading {self.source}: {self.status} {self.text!r} {self.confidence:.4f}>"
@@ -56,6 +63,7 @@ class Reading(NamedTuple):
             "source": self.source,
             "status": self.status,
             "text": self.text,
+            "value": _as_json(self.value),
             "confidence": self.confidence,
             "letters": [
                 {**letter._asdict(), "runner_up": letter.runner_up and letter.runner_up._asdict()}
@@ -63,5 +71,12 @@ class Reading(NamedTuple):
             ],
             "alternatives": [guess._asdict() for guess in self.alternatives],
             "free": self.free and self.free._asdict(),
+            "problem": self.problem,
             "error": self.error,
         }
+
+
+def _as_json(value: Value | None) -> int | float | str | None:
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    return value.isoformat() if isinstance(value, date) else value

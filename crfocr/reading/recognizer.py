@@ -23,8 +23,10 @@ from crfocr.reading import gaps, turning
 from crfocr.reading.batching import batched
 from crfocr.reading.constraint import Constraint, Lexicon
 from crfocr.reading.decoding import Decoded, Decoder
+from crfocr.reading.evidence import CANDIDATES
 from crfocr.reading.options import MIN_CONFIDENCE, Options
 from crfocr.reading.reading import Guess, Reading, Status
+from crfocr.reading.types import Type
 
 Framed = tuple[Sample, Frames]
 _NO_FRAMES = Frames(np.zeros((0, 0, 0), np.uint8))
@@ -38,6 +40,7 @@ class Recognizer:
     scorer: Scorer
     constraint: Constraint | None = None
     """Over the alphabet and, if that lacks it for empty cells, a space after it."""
+    type: Type | None = None
 
     @classmethod
     def load(
@@ -54,14 +57,27 @@ class Recognizer:
     def alphabet(self) -> Alphabet:
         return Alphabet(self.checkpoint.architecture.alphabet)
 
-    def constrain(self, lexicon: Lexicon | None = None, pattern: str | None = None) -> Self:
-        """A recognizer that answers only with entries of `lexicon` that fully match `pattern`."""
+    def constrain(
+        self, lexicon: Lexicon | None = None, pattern: str | None = None, type: str | None = None
+    ) -> Self:
+        """A recognizer that answers only with entries of `lexicon` that fully match `pattern`.
+
+        Under a `type`, or a pattern with a group named `value`, its readings have a value.
+        """
+        if lexicon is None and pattern is None and type is None:
+            return self
+        if self.constraint or self.type:
+            raise UsageError(
+                "this recognizer is constrained already: give lexicon, pattern and type together"
+            )
+        if type is not None or "(?P<value>" in (pattern or ""):
+            typed = Type.of(type, pattern)
+            return replace(self._narrowed(lexicon, typed.pattern), type=typed)
+        return self._narrowed(lexicon, pattern)
+
+    def _narrowed(self, lexicon: Lexicon | None, pattern: str | None) -> Self:
         if lexicon is None and pattern is None:
             return self
-        if self.constraint:
-            raise UsageError(
-                "this recognizer is constrained already: give lexicon and pattern together"
-            )
         letters = self.alphabet.letters
         if self.framer.cuts_letters and " " not in letters:
             letters += " "
@@ -74,6 +90,7 @@ class Recognizer:
         top: int = 1,
         lexicon: Lexicon | None = None,
         pattern: str | None = None,
+        type: str | None = None,
         min_confidence: float = MIN_CONFIDENCE,
         cells: int | None = None,
         letters: bool = True,
@@ -84,7 +101,7 @@ class Recognizer:
         the probability and place of each letter are left out, which is faster.
         """
         options = Options(top, min_confidence, cells, letters)
-        return list(self.constrain(lexicon, pattern).stream(inputs, options))
+        return list(self.constrain(lexicon, pattern, type).stream(inputs, options))
 
     def stream(self, inputs: Input | Iterable[Input], options: Options) -> Iterator[Reading]:
         """Like `read`, but lazily, so that memory stays flat."""
@@ -95,8 +112,10 @@ class Recognizer:
         return self.read_framed(framed(inputs, self.framer.with_cells(options.cells)), options)
 
     def read_framed(self, items: Iterable[Framed], options: Options) -> Iterator[list[Reading]]:
-        for readings in self._read_upright(items, options):
-            yield self._with_turns(readings, options)
+        search = replace(options, top=max(options.top, CANDIDATES)) if self.type else options
+        for upright in self._read_upright(items, search):
+            readings = self._with_turns(upright, search)
+            yield [self.type.checked(x, options) for x in readings] if self.type else readings
 
     def _read_upright(self, items: Iterable[Framed], options: Options) -> Iterator[list[Reading]]:
         sized = ((x, len(x[1].pixels), x[0].writing.size if x[0].writing else 0) for x in items)
