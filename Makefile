@@ -17,6 +17,8 @@ demo: install
 	$(BIN)/crfocr eval runs/demo
 	$(BIN)/python -m crfocr.examples
 	$(BIN)/crfocr predict examples/words --checkpoint runs/demo
+	$(BIN)/crfocr extract examples/claims/form.yaml examples/claims/scans.pdf \
+		--format text --out examples/claims.xlsx --force
 
 test: install
 	$(BIN)/pytest

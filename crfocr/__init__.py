@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from crfocr.data.sources import read_samples as read_samples
     from crfocr.errors import CrfocrError as CrfocrError
     from crfocr.evaluation.evaluate import evaluate as evaluate
+    from crfocr.forms.form import Form as Form
     from crfocr.model.feature import Batch as Batch
     from crfocr.model.feature import Feature as Feature
     from crfocr.model.feature import register as register
@@ -29,6 +30,7 @@ _HOMES = {
     "read_samples": "data.sources",
     "CrfocrError": "errors",
     "evaluate": "evaluation.evaluate",
+    "Form": "forms.form",
     "Batch": "model.feature",
     "Feature": "model.feature",
     "register": "model.feature",

@@ -5,11 +5,11 @@ import io
 from collections import defaultdict
 from pathlib import Path
 
-import matplotlib as mpl
 import numpy as np
 from numpy.random import Generator
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageFilter
 
+from crfocr import example_forms
 from crfocr.data.sources import read_labelled
 from crfocr.files import BUNDLE
 from crfocr.image.picture import Glyphs, Ink
@@ -35,8 +35,7 @@ def scan(glyphs: Ink, random: Generator, boxes: int = 0) -> Image.Image:
 
 def photograph(text: str, random: Generator) -> Image.Image:
     """Light print on a dark coloured plate, a little tilted, blurred and unevenly lit."""
-    file = Path(mpl.get_data_path(), "fonts", "ttf", f"{random.choice(_FONTS)}.ttf")
-    font = ImageFont.truetype(file, int(random.integers(26, 44)))
+    font = example_forms.font(str(random.choice(_FONTS)), int(random.integers(26, 44)))
     left, top, right, bottom = (int(margin) for margin in random.integers(12, 36, 4))
     size = (round(font.getlength(text)) + left + right, round(font.size) + top + bottom)
     plate = Image.new("RGB", size, paper := tuple(random.integers(0, 90, 3).tolist()))
@@ -88,3 +87,4 @@ if __name__ == "__main__":
     write_codes(Path("examples/codes/train.csv"), 300, seed=0)
     write_codes(Path("examples/codes/test.csv"), 100, seed=1)
     write_codes(Path("examples/codes/more.csv"), 60, seed=2, letters="ABDFG")
+    example_forms.write_claims(Path("examples/claims"))

@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 
 import crfocr
-from crfocr.cli import crossval, evaluate, export, predict, show, train
+from crfocr.cli import crossval, evaluate, export, extract, predict, show, train
 from crfocr.cli.messages import MessageHandler, say
 from crfocr.errors import CrfocrError
 
-_BEYOND_READING = {"torch", "matplotlib", "onnx", "cv2", "filelock"}
+_BEYOND_READING = {"torch", "matplotlib", "onnx", "cv2", "filelock", "openpyxl", "stdnum"}
 _FULL_INSTALL = "run `pip install .` in crfocr's folder for the full install"
 
 app = typer.Typer(
@@ -27,6 +27,9 @@ app.command("eval", epilog="Example: crfocr eval runs/english --report report.ht
     evaluate.evaluate
 )
 app.command("predict", epilog="Example: crfocr predict scans/ --top 3")(predict.predict)
+app.command("extract", epilog="Example: crfocr extract form.yaml scans.pdf --out rows.xlsx")(
+    extract.extract
+)
 app.command("crossval", epilog="Example: crfocr crossval --config textbook")(crossval.crossval)
 app.command("show", epilog="Example: crfocr show runs/english --out model.png")(show.show)
 app.command("export", epilog="Example: crfocr export base --out base.onnx")(export.export)

@@ -21,6 +21,7 @@ def evaluate(
     ] = None,
     lexicon: options.Lexicon = None,
     pattern: options.Pattern = None,
+    type: options.Type = None,
     cells: options.Cells = None,
     device: options.Device = options.DeviceName.auto,
     threads: options.Threads = None,
@@ -38,7 +39,7 @@ def evaluate(
 
     if report:  # so that a missing library shows before the work
         from crfocr.evaluation.report import report as page
-    recognizer = Recognizer.load(checkpoint, device, threads).constrain(lexicon, pattern)
+    recognizer = Recognizer.load(checkpoint, device, threads).constrain(lexicon, pattern, type)
     with reading_display() as display:
         result = score(recognizer, data, cells, display)
     figures = result.to_dict()

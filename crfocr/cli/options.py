@@ -17,6 +17,12 @@ class DeviceName(StrEnum):
     cuda = "cuda"
 
 
+class Format(StrEnum):
+    text = "text"
+    jsonl = "jsonl"
+    csv = "csv"
+
+
 ConfigName = Annotated[
     str,
     typer.Option(
@@ -37,6 +43,17 @@ Lexicon = Annotated[
 ]
 Pattern = Annotated[
     str | None, typer.Option(metavar="REGEX", help="A regular expression that answers fully match.")
+]
+Type = Annotated[
+    str | None,
+    typer.Option(
+        "--type",
+        metavar="TYPE",
+        help="integer, amount, date:FORMAT, or a python-stdnum validator such as iban or de.vat.",
+    ),
+]
+MinConfidence = Annotated[
+    float, typer.Option(min=0, max=1, metavar="P", help="Give weaker readings the status review.")
 ]
 Cells = Annotated[
     int | None,
@@ -86,7 +103,7 @@ def run_plugins(plugins: list[Path] | None) -> None:
 def check_output(path: Path | None, *suffixes: str, force: bool) -> None:
     """Refuse early what could not be written, or would be lost."""
     if path and path.suffix.lower() not in suffixes:
-        raise UsageError(f"{path}: the name must end in {suffixes[0]}")
+        raise UsageError(f"{path}: the name must end in {' or '.join(suffixes)}")
     if path and not path.parent.is_dir():
         raise UsageError(f"{path.parent}: no such folder")
     if path and path.exists() and not force:

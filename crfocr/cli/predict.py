@@ -1,11 +1,8 @@
 """crfocr predict"""
 
-import csv
 import json
-import re
 import sys
 from collections.abc import Callable, Iterator
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,7 +10,9 @@ import typer
 from crfocr import limits
 from crfocr.cli import options
 from crfocr.cli.messages import printable, say
+from crfocr.cli.options import Format
 from crfocr.cli.progress import reading_display
+from crfocr.cli.rows import csv_writer
 from crfocr.errors import UsageError
 from crfocr.files import BASE, METRICS, RUNS
 from crfocr.reading.options import MIN_CONFIDENCE, Options
@@ -22,13 +21,6 @@ if TYPE_CHECKING:
     from crfocr.reading.reading import Reading
 
 Writer = Callable[["Reading"], object]
-_NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)*|-")
-
-
-class Format(StrEnum):
-    text = "text"
-    jsonl = "jsonl"
-    csv = "csv"
 
 
 def predict(
@@ -53,10 +45,8 @@ def predict(
     cells: options.Cells = None,
     lexicon: options.Lexicon = None,
     pattern: options.Pattern = None,
-    min_confidence: Annotated[
-        float,
-        typer.Option(min=0, max=1, metavar="P", help="Give weaker readings the status review."),
-    ] = MIN_CONFIDENCE,
+    type: options.Type = None,
+    min_confidence: options.MinConfidence = MIN_CONFIDENCE,
     device: options.Device = options.DeviceName.auto,
     threads: options.Threads = None,
     plugins: options.Plugins = None,
@@ -66,12 +56,12 @@ def predict(
     options.run_plugins(plugins)
     from crfocr.reading.recognizer import Recognizer
 
-    recognizer = Recognizer.load(checkpoint, device, threads).constrain(lexicon, pattern)
+    recognizer = Recognizer.load(checkpoint, device, threads).constrain(lexicon, pattern, type)
     say(f"Reading with {checkpoint}")
     terminal = output == Format.text and sys.stdout.isatty()
     request = Options(top, min_confidence, cells, letters=terminal or output == Format.jsonl)
     if output == Format.csv:
-        write = _csv_writer(top)
+        write = _csv_writer(top, typed=recognizer.type is not None)
     elif output == Format.jsonl:
         write = _write_json
     else:
@@ -128,24 +118,17 @@ def _write_json(reading: "Reading") -> None:
     sys.stdout.write(json.dumps(reading.to_dict()) + "\n")
 
 
-def _csv_writer(top: int) -> Writer:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+def _csv_writer(top: int, typed: bool) -> Writer:
     rivals = [f"{name}_{rank}" for rank in range(2, top + 1) for name in ("text", "confidence")]
-    writer.writerow(["source", "status", "text", "confidence", "free_text", "error", *rivals])
+    header = ["source", "status", "text", "confidence", "free_text", "error", *rivals]
+    write_row = csv_writer(sys.stdout, [*header, "value", "problem"] if typed else header)
 
     def write(reading: "Reading") -> None:
-        free = reading.free.text if reading.free else ""
-        row = [reading.source, reading.status, reading.text, f"{reading.confidence:.4f}", free]
-        row.append(reading.error or "")
+        row: list[object] = [reading.source, reading.status, reading.text]
+        row += [f"{reading.confidence:.4f}", reading.free and reading.free.text, reading.error]
         for text, confidence in reading.rivals:
             row += [text, f"{confidence:.4f}"]
-        row += [""] * (len(rivals) - 2 * len(reading.rivals))
-        writer.writerow(map(_no_formula, row))
+        row += [""] * (len(header) - len(row))
+        write_row([*row, reading.value, reading.problem] if typed else row)
 
     return write
-
-
-def _no_formula(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads."""
-    formula = cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER.fullmatch(cell)
-    return "'" + cell if formula else cell

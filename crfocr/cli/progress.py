@@ -11,6 +11,8 @@ from crfocr.cli.messages import say
 from crfocr.evaluation.summary import percent
 
 if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
+
     from crfocr.training.loop import Progress
 
 _LOG_EVERY = 10  # seconds
@@ -28,34 +30,49 @@ def training_display() -> Iterator[Callable[["Progress"], None]]:
 
 
 @contextmanager
-def reading_display(wanted: bool = True) -> Iterator[Callable[[int], None]]:
-    """Takes the count so far. The total is not known, since inputs are streamed."""
-    live, status = sys.stderr.isatty(), None
+def reading_display(
+    wanted: bool = True, total: Callable[[], int] | None = None
+) -> Iterator[Callable[[int], None]]:
+    """Takes the count so far. The `total` takes work, so is asked for only to draw a bar."""
+    live, bar = sys.stderr.isatty(), None
     started = time.monotonic()
     due = started + (_SHORT if live else _LOG_EVERY)
 
     def update(done: int) -> None:
-        nonlocal due, status
+        nonlocal due, bar
         if not wanted or (now := time.monotonic()) < due:
             return
-        text = f"{done:,} read, {done / (now - started):,.0f} a second"
+        rate = done / (now - started)
+        text = f"{done:,} read, {rate:,.{0 if rate >= 10 else 1}f} a second"
         if not live:
             due = now + _LOG_EVERY
             say(text)
             return
-        from rich.console import Console
-        from rich.live import Live
-        from rich.spinner import Spinner
-
-        if status is None:
-            status, console = Spinner("dots"), Console(stderr=True)
-            shown.enter_context(
-                Live(status, console=console, transient=True, redirect_stdout=False)
-            )
-        status.update(text=text)
+        if bar is None:
+            bar = shown.enter_context(_reading_bar(total() if total else 0))
+        bar.update(bar.task_ids[0], description=text, completed=done)
 
     with ExitStack() as shown:
         yield update
+
+
+def _reading_bar(total: int) -> "Bar":
+    from rich import progress as bars
+    from rich.console import Console
+
+    share: list[str | bars.ProgressColumn] = []
+    if total:
+        share = [bars.BarColumn(), f"of {total:,}, left", bars.TimeRemainingColumn()]
+    bar = bars.Progress(
+        bars.SpinnerColumn(),
+        "{task.description}",
+        *share,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    bar.add_task("", total=total or None)
+    return bar
 
 
 def _figures(progress: "Progress") -> str:

@@ -10,9 +10,11 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from crfocr.cli.messages import printable
+from crfocr.cli.rows import as_text
 from crfocr.evaluation.summary import Table
 
 if TYPE_CHECKING:
+    from crfocr.forms.page import PageReading
     from crfocr.image.picture import Greys
     from crfocr.reading.reading import Reading
 
@@ -52,17 +54,14 @@ def reading_text(reading: "Reading") -> Text:
             rival = letter.runner_up.text or "nothing"
             doubts.append(printable(f"{letter.text} {letter.confidence:.0%}, or {rival}"))
     line.pad_right(max(16 - line.cell_len, 0))
-    colour = (
-        "green"
-        if reading.confidence >= DOUBTFUL
-        else "yellow"
-        if reading.confidence >= 0.5
-        else "red"
-    )
-    line.append(f" {reading.confidence:6.1%}  " if reading.text else " " * 9, colour)
+    line.append(_confidence_text(reading))
     if reading.status != "ok":
         line.append(f"{reading.status}  ", "bold magenta")
     line.append(printable(reading.source), "dim")
+    if reading.problem:
+        line.append(f"  {printable(reading.problem)}", "magenta")
+    elif reading.value is not None and as_text(reading.value) != reading.text:
+        line.append(f"  = {printable(as_text(reading.value))}", "cyan")
     if doubts:
         line.append(f"  ({'; '.join(doubts[:3])})", "dim yellow")
     for text, confidence in reading.rivals:
@@ -71,6 +70,34 @@ def reading_text(reading: "Reading") -> Text:
         text, confidence = reading.free
         line.append(f"\n  {printable(text):14} {confidence:6.1%}  without the constraint", "cyan")
     return line
+
+
+def page_text(page: "PageReading") -> Text:
+    """A heading, a line for each field, and what is wrong."""
+    text = Text(f"{printable(page.source)}, page {page.page}  ")
+    text.append(page.status, "bold green" if page.status == "ok" else "bold magenta")
+    names = max(map(len, page.fields), default=0)
+    texts = max((len(reading.text) for reading in page.fields.values()), default=0)
+    for name, reading in page.fields.items():
+        text.append(f"\n  {printable(name):{names}}  ", "dim")
+        text.append(f"{printable(reading.text):{texts}}", "bold")
+        text.append(_confidence_text(reading))
+        if reading.status != "ok":
+            text.append(reading.status, "dim" if reading.status == "blank" else "bold magenta")
+    for rule in page.broken_rules:
+        text.append(f"\n  broken: {printable(rule)}", "magenta")
+    if page.problem and page.status != "error":  # that was said already
+        text.append(f"\n  {printable(page.problem)}", "magenta")
+    return text
+
+
+def _confidence_text(reading: "Reading") -> Text:
+    if not reading.text:
+        return Text(" " * 9)
+    colour = "yellow" if reading.confidence >= 0.5 else "red"
+    return Text(
+        f" {reading.confidence:6.1%}  ", "green" if reading.confidence >= DOUBTFUL else colour
+    )
 
 
 def picture_text(greys: "Greys", columns: int) -> str:

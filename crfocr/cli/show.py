@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 def show(
-    source: Annotated[str, typer.Argument(metavar="DATA|CHECKPOINT", help="What to show.")],
+    source: Annotated[str, typer.Argument(metavar="DATA|CHECKPOINT|FORM", help="What to show.")],
+    scan: Annotated[
+        Path | None, typer.Argument(help="With a form: a scan to draw its boxes on.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Draw to a picture file.")
     ] = None,
@@ -31,19 +34,38 @@ def show(
     force: options.Force = False,
     plugins: options.Plugins = None,
 ) -> None:
-    """Draw samples as a model sees them, or describe and plot a model."""
-    if out and out.resolve() == Path(source).resolve():
+    """Draw samples as a model sees them, describe and plot a model, or draw a form's boxes."""
+    if out and out.resolve() in (Path(source).resolve(), scan and scan.resolve()):
         raise UsageError(f"{out}: that would overwrite the picture being shown")
     options.check_output(out, ".png", force=force)
     options.run_plugins(plugins)
     is_file = Path(source).suffix.lower() in (".safetensors", ".onnx")
-    if is_file or source == BASE or Path(source, CHECKPOINT).exists():
+    if Path(source).suffix.lower() in (".yaml", ".yml"):
+        _show_form(Path(source), scan, out)
+    elif scan:
+        raise UsageError(f"{scan}: a scan goes only with a form file, whose name ends in .yaml")
+    elif is_file or source == BASE or Path(source, CHECKPOINT).exists():
         _show_checkpoint(_load(source), out)
     else:
         model = _load(checkpoint) if checkpoint else None
         _show_data(Path(source), out, count, model, cut, cells)
     if out:
         say(f"Wrote {out}")
+
+
+def _show_form(path: Path, scan: Path | None, out: Path | None) -> None:
+    from crfocr.cli.render import print_tables
+    from crfocr.forms.drawing import on_page, on_scan
+    from crfocr.forms.layout import Layout
+
+    layout = Layout.load(path)
+    rows = [[name, x.type.name, str(list(x.box))] for name, x in layout.fields.items()]
+    rules = [Table("Rules", [], [[rule.text] for rule in layout.rules])] if layout.rules else []
+    print_tables([Table("Fields", [], rows), *rules])
+    if out:
+        write_atomically(out, on_scan(layout, scan) if scan else on_page(layout))
+    else:
+        say("Add --out FILE.png to draw the boxes.")
 
 
 def _load(name: str) -> "Checkpoint":

@@ -1,0 +1,1 @@
+"""A template, a page aligned to it, rules across fields, a spreadsheet."""

@@ -1,0 +1,189 @@
+"""Cuts a field out of an aligned scan: all of its writing, and none of the form's print.
+
+A window round the box is compared with the same window of the form's page. Print is erased where
+both have it. Writing is followed beyond the box. Within the box all other greys stay, however pale.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from crfocr.forms import pixels
+from crfocr.forms.crop import Crop
+from crfocr.forms.pixels import Homography, components, morphed, share_in, spread
+from crfocr.image.picture import Box, Greys, Ink, Mask, bounds
+
+LINE = 64
+"""Pages are scaled so that their usual box is this high. Lengths here are pixels at that scale."""
+_OVERFLOW = 3 * LINE, 2 * LINE // 3  # how far writing is followed sideways, and up and down
+_LETTER_GAP = 2 * LINE // 3  # beyond the box, a mark this near to the writing is more of it
+_SHIFT = LINE // 6  # how far from its aligned place a field may lie, on paper that is not flat
+_SLACK = 3  # how far print may then still be off, or bolder
+_EDGE = LINE // 8  # a box's frame may lie this far inside what the form file says
+_SPECK = 12  # pixels of area
+_INK = 60  # of 255: pencil is darker, and a watermark or the other side's print is paler
+_PRINT = 35  # combs and prompts are often pale on purpose
+_SAME_MARK = 0.8  # a scan that has this share of a mark of the page has that mark
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A field's surroundings on the form's page."""
+
+    to_page: Homography
+    box: Box
+    others: Mask
+    """The boxes of other fields."""
+    ink: Ink
+    """Of print alone."""
+    lines: Mask
+    marks: Mask
+    """The rest of the print: prompts, units, separators, the teeth of combs."""
+    tint: int
+    """How dark the paper's own pattern is, such as a watermark. 0 on plain paper."""
+
+    @classmethod
+    def of(
+        cls, page: Greys, box: Box, cells: int | None, boxes: Sequence[Box], filled: bool
+    ) -> Self:
+        """`page` and the boxes, this one among them, are at the scale of LINE."""
+        outer = pixels.grown(box, *_OVERFLOW)
+        to_page = pixels.translation(outer.left, outer.top)
+        own = box.moved(-outer.left, -outer.top)
+        others = [other.moved(-outer.left, -outer.top) for other in boxes if other != box]
+        ink = _ink(pixels.warped(page, to_page, outer.width, outer.height), own)
+        inked = ink > _PRINT
+        lines = _lines(inked, own)
+        written = np.zeros_like(inked)
+        if filled:
+            insides = [*pixels.cell_boxes(own, cells or 1), *others]
+            written = pixels.covered(ink.shape, [pixels.grown(x, -_EDGE, -_EDGE) for x in insides])
+            lines &= ~written | morphed(inked, cv2.MORPH_OPEN, 2 * LINE, 1)
+        marks = components(inked & ~spread(lines, 1))
+        printed = (marks > 0) & (share_in(marks, written) == 0)[marks]
+        paper = ink[~spread(inked, _SLACK)]
+        tint = int(np.percentile(paper, 98)) if paper.size else 0
+        ink = ink * spread(lines | printed, 1)
+        return cls(to_page, own, pixels.covered(ink.shape, others), ink, lines, printed, tint)
+
+    @property
+    def has_prompt(self) -> bool:
+        """Whether there are marks where one would write. A caption stands higher."""
+        inside = pixels.grown(self.box, -_EDGE, 0).of(self.marks)
+        return bool(inside[len(inside) * 9 // 20 : len(inside) * 6 // 10].sum() > _SPECK)
+
+    def crop(self, scan: Greys, page_to_scan: Homography) -> Crop:
+        to_scan = page_to_scan @ self.to_page
+        greys, shift = self._located(scan, to_scan)
+        to_scan = to_scan @ shift
+        ink = _ink(greys, self.box)
+        lines = _lines(ink > _PRINT, self.box) & spread(self.lines, 2 * _SLACK)
+        # A line that is broken or askew has no straight run, but the page vouches for it.
+        lines = spread(lines, 2) | spread(self.lines, 1)
+        marks = self._marks_in(ink)
+        clean = _erased(ink, lines | marks)
+        writing, foreign = self._writing(clean > _INK)
+        inside = pixels.covered(ink.shape, [self.box])
+        clean = _paler(clean, self.tint) * (
+            (inside & ~spread(foreign, 2)) | spread(writing, _SLACK)
+        )
+        clean = np.where(_separators(marks & inside & ~lines, writing), ink, clean)
+
+        view = pixels.grown(bounds(inside | writing) or self.box, _EDGE, _EDGE)
+        window = Box(0, 0, *ink.shape[::-1])
+        problem = None
+        if not _within(view, window):
+            problem = "the writing runs far out of its box"
+            view = Box(*np.clip(view, 0, window[2:] * 2).tolist())
+        needed = pixels.mapped_box(pixels.grown(self.box, -_EDGE // 2, -_EDGE // 2), to_scan)
+        if not _within(needed, Box(0, 0, *scan.shape[::-1])):
+            problem = "cut off by the edge of the scan"
+        return Crop(
+            ~view.of(clean),
+            view.of(greys).copy(),
+            self.box.moved(-view.left, -view.top),
+            to_scan @ pixels.translation(view.left, view.top),
+            float(writing.sum() / inside.sum()),
+            problem,
+            np.arange(view.width),
+        )
+
+    def _located(self, scan: Greys, to_scan: Homography) -> tuple[Greys, Homography]:
+        """The window of the scan, moved to where its print lies best on the page's."""
+        height, width = self.ink.shape
+        wider = to_scan @ pixels.translation(-_SHIFT, -_SHIFT)
+        greys = pixels.warped(scan, wider, width + 2 * _SHIFT, height + 2 * _SHIFT)
+        x = y = _SHIFT
+        if self.ink.any():
+            fits = cv2.matchTemplate(~greys, self.ink, cv2.TM_CCOEFF_NORMED)
+            # Along a lone line all places fit alike, so the nearest of the best is taken.
+            best = np.argwhere(fits >= fits.max() - 0.01)
+            y, x = best[np.abs(best - _SHIFT).sum(1).argmin()].tolist()
+        shift = pixels.translation(x - _SHIFT, y - _SHIFT)
+        return Box(x, y, x + width, y + height).of(greys), shift
+
+    def _marks_in(self, ink: Ink) -> Mask:
+        """The page's marks that the scan has too, less what is written over them in darker ink."""
+        marks = components(self.marks)
+        shared = (share_in(marks, spread(ink > _PRINT // 2, _SLACK)) >= _SAME_MARK)[marks]
+        darkest = spread(self.ink * shared, _SLACK)
+        return np.asarray((darkest > 0) & (ink // 2 <= darkest))
+
+    def _writing(self, inked: Mask) -> tuple[Mask, Mask]:
+        """This field's writing, and what pokes into its box from outside."""
+        marks = components(inked)
+        inside = pixels.covered(inked.shape, [self.box])
+        own, theirs = share_in(marks, inside), share_in(marks, self.others & ~inside)
+        level = Box(0, self.box.top, inked.shape[1], self.box.bottom)
+        in_line = share_in(marks, pixels.covered(inked.shape, [level])) > 0.3
+        large = np.bincount(marks[inked], minlength=1) > _SPECK
+        possible = in_line & (own >= theirs) & large
+        words = components(morphed(possible[marks], cv2.MORPH_DILATE, _LETTER_GAP, _EDGE))
+        begun = share_in(words, (possible & (own > 0.3))[marks]) > 0
+        writing = possible[marks] & begun[words]
+        return writing, (large & (own < 0.5))[marks] & ~writing
+
+
+def _ink(greys: Greys, box: Box) -> Ink:
+    ink = pixels.ink_of(greys, 3 * max(box.height, LINE) // 2)  # a filled box is no shadow
+    return _paler(ink, int(np.median(ink[::4, ::4])))  # so that erased print looks like paper
+
+
+def _paler(ink: Ink, by: int) -> Ink:
+    return np.maximum(ink, by) - np.uint8(by)
+
+
+def _lines(inked: Mask, box: Box) -> Mask:
+    """Straight runs, about as long as the box's sides or longer than any letter's stroke."""
+    across, down = min(box.width * 3 // 4, 3 * LINE // 2), box.height * 3 // 4
+    level = morphed(inked, cv2.MORPH_OPEN, across, 1)
+    return np.asarray(level | morphed(inked, cv2.MORPH_OPEN, 1, down))
+
+
+def _erased(ink: Ink, printed: Mask) -> Ink:
+    """A stroke that crosses the print is kept whole."""
+    bridged = morphed(ink * ~printed, cv2.MORPH_CLOSE, 4 * _SLACK, 4 * _SLACK)
+    return np.where(printed, np.minimum(bridged, ink), ink)
+
+
+def _separators(marks: Mask, writing: Mask) -> Mask:
+    """Print with writing on both sides and none across it is part of it: a decimal point."""
+    extent = bounds(writing)
+    if extent is None or not marks.any():
+        return np.zeros_like(marks)
+    line = Box(extent.left, extent.top, extent.right, len(marks))
+    gaps = pixels.covered(marks.shape, [line]) & ~writing.any(0)
+    numbered = components(marks)
+    return np.asarray((share_in(numbered, gaps) > 0.5)[numbered])
+
+
+def _within(inner: Box, outer: Box) -> bool:
+    return (
+        inner.left >= outer.left
+        and inner.top >= outer.top
+        and inner.right <= outer.right
+        and inner.bottom <= outer.bottom
+    )
