@@ -16,6 +16,7 @@ from crfocr.errors import CrfocrError
 from crfocr.image.glyph_rows import TASKAR_PIXELS, UMASS_FIELDS, glyphs_of_rows
 
 Line = tuple[int, bytes]
+Fields = tuple[int, list[bytes]]
 
 _LEADING_FIELDS = {TASKAR_PIXELS + 6: 6, TASKAR_PIXELS + 5: 5}  # Taskar has a fold; UIC has none
 _LAYOUTS = (TASKAR_PIXELS, *_LEADING_FIELDS, UMASS_FIELDS)
@@ -50,54 +51,81 @@ def read_glyph_table(path: Path) -> Iterator[Sample]:
 def _linked_words(
     path: Path, lines: Iterable[Line], separator: bytes | None, leading: int
 ) -> Iterator[Sample]:
-    """Rows that start `id letter next_id word_id position [fold]`."""
-    rows: list[bytes] = []
-    letters, first, word, name = "", 0, b"", str(path)
+    """Rows that start `id letter next_id word_id position [fold]`. A fault costs its word."""
+    name = str(path)
+    rows: list[Fields] = []
     for number, line in lines:
         fields = line.split(separator, leading)
-        rows.append(_pixels(fields[-1], TASKAR_PIXELS, separator, name, number))
         if len(fields) <= leading:
-            raise CrfocrError(f"{name}:{number}: the row has pixels but no id or letter")
-        if len(rows) == 1:
-            first, word, origin = number, fields[3], int(fields[4].strip() != b"0")
-        elif fields[3] != word:
-            raise CrfocrError(
-                f"{name}:{number}: the word begun on line {first} is left unfinished: "
-                "no row of it has next_id -1"
-            )
+            yield _fault(f"{name}:{number}", f"a row of {len(fields)} fields holds no glyph")
+            continue
+        if rows and fields[3] != rows[0][1][3]:
+            cause = f"the word begun on line {rows[0][0]} is left unfinished"
+            yield _fault(f"{name}:{number}", f"{cause}: no row of it has next_id -1")
+            rows = []
+        if len(rows) <= limits.STRING_LETTERS:
+            rows.append((number, fields))
+        if b"-1" in fields[2]:
+            try:
+                yield _linked_word(name, rows, separator)
+            except CrfocrError as error:
+                yield Sample(f"{name}:{rows[0][0]}", error=str(error))
+            rows = []
+    if rows:
+        yield _fault(f"{name}:{rows[0][0]}", "the word is left unfinished: no row has next_id -1")
+
+
+def _linked_word(name: str, rows: list[Fields], separator: bytes | None) -> Sample:
+    pixels, letters = [], ""
+    for number, fields in rows:
+        pixels.append(_pixels(fields[-1], TASKAR_PIXELS, separator, name, number))
         letter = _text(fields[1], name, number) or "?"
         if len(letter) != 1:
             raise CrfocrError(f"{name}:{number}: the label {letter!r} is not one letter")
         letters += letter
-        if b"-1" in fields[2] or len(rows) > limits.STRING_LETTERS:
-            if leading == 6 and not re.fullmatch(rb" *\d{1,9}(\.0*)? *", fields[5]):
-                raise CrfocrError(f"{name}:{number}: the fold is not a whole number")
-            if fields[4].strip().isdigit() and int(fields[4]) != len(rows) - 1 + origin:
-                raise CrfocrError(f"{name}:{first}: rows of this word are missing or repeated")
-            yield _word(
-                f"{name}:{first}", rows, letters, int(float(fields[5])) if leading == 6 else None
-            )
-            rows, letters = [], ""
-    if rows:
-        raise CrfocrError(f"{name}:{first}: the word is left unfinished: no row has next_id -1")
+    (first, first_fields), (last, last_fields) = rows[0], rows[-1]
+    position, *fold = last_fields[4:-1]
+    if fold and not re.fullmatch(rb" *\d{1,9}(\.0*)? *", fold[0]):
+        raise CrfocrError(f"{name}:{last}: the fold is not a whole number")
+    whole = len(rows) <= limits.STRING_LETTERS  # or it was cut off, and is refused as too long
+    origin = int(first_fields[4].strip() != b"0")
+    if whole and position.strip().isdigit() and int(position) != len(rows) - 1 + origin:
+        raise CrfocrError(f"{name}:{first}: rows of this word are missing or repeated")
+    return _word(f"{name}:{first}", pixels, letters, int(float(fold[0])) if fold else None)
 
 
 def _headed_words(
     path: Path, lines: Iterable[Line], separator: bytes | None, fields: int
 ) -> Iterator[Sample]:
     """Rows of pixels alone, under a line with their word if it is known."""
-    rows: list[bytes] = []
-    text, first, source = None, 1, str(path)
+    name = str(path)
+
+    def word(heading: Line | None, rows: list[Line]) -> Sample:
+        first = heading[0] if heading else 1
+        try:
+            text = _text(heading[1], name, first) if heading else None
+            pixels = [_pixels(row, fields, separator, name, number) for number, row in rows]
+            return _word(f"{name}:{first}", pixels, text)
+        except CrfocrError as error:
+            return Sample(f"{name}:{first}", error=str(error))
+
+    rows: list[Line] = []
+    heading, alone = None, True
     for number, line in lines:
         if len(line.split(separator, 8)) > 8:
-            if len(rows) <= limits.STRING_LETTERS and (rows or text or _is_row(line)):
-                rows.append(_pixels(line, fields, separator, str(path), number))
+            if len(rows) <= limits.STRING_LETTERS and (rows or heading or _is_row(line)):
+                rows.append((number, line))
             continue
-        if rows or text:
-            yield _word(f"{path}:{first}", rows, text)
-            source = f"{path}:{number}"
-        rows, text, first = [], _text(line, str(path), number), number
-    yield _word(f"{path}:{first}", rows, text)._replace(source=source)
+        if rows or heading:
+            yield word(heading, rows)
+            alone = False
+        heading, rows = (number, line), []
+    last = word(heading, rows)
+    yield last._replace(source=name) if alone else last
+
+
+def _fault(source: str, cause: str) -> Sample:
+    return Sample(source, error=f"{source}: {cause}")
 
 
 def _word(source: str, rows: list[bytes], text: str | None, fold: int | None = None) -> Sample:

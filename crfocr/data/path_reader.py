@@ -149,7 +149,7 @@ def _tables(paths: list[Path]) -> Iterator[Sample]:
 def _table(path: Path) -> Iterator[Sample]:
     if path.suffix.lower() != ".xlsx" and is_glyph_table(path):
         for sample in read_glyph_table(path):
-            if sample.text is None and (labels := names.labels_beside(path)):
+            if sample.writing and sample.text is None and (labels := names.labels_beside(path)):
                 sample = sample._replace(text=labels[0])
             yield sample
     elif course := _course_files(path):

@@ -6,7 +6,6 @@ import itertools
 import json
 import re
 import warnings
-import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -131,6 +130,8 @@ def _record_rows(path: Path, records: dict[str, Any]) -> list[Row]:
 
 
 def excel_sheets(path: Path) -> list[list[Row]]:
+    import zipfile
+
     from openpyxl import load_workbook
 
     try:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -95,7 +95,8 @@ def _cause(error: Exception) -> str:
 
 def _open(file: Path | bytes, opened: ExitStack) -> list[_Decoder]:
     """A decoder for each page. They work until `opened` is closed."""
-    stream = opened.enter_context(file.open("rb") if isinstance(file, Path) else io.BytesIO(file))
+    stream: BinaryIO = file.open("rb") if isinstance(file, Path) else io.BytesIO(file)
+    opened.enter_context(stream)
     head = stream.read(_HEAD_BYTES)
     stream.seek(0)
     if head.startswith(np.lib.format.MAGIC_PREFIX):

@@ -75,6 +75,16 @@ def test_a_fault_names_file_line_and_cause(run, linear_run, words, line, change,
     assert (code, out) == (1, "") and err.startswith(f"error: {message}")
 
 
+def test_a_fault_costs_only_its_word(words):
+    rows = taskar_rows(words[:3]).splitlines()
+    rows[1], rows[-1] = rows[1][:-2], rows[-1][:-2]
+    Path("linked").write_text("\n".join(rows))
+    glyph = umass_rows(np.zeros((1, 20, 16), np.uint8))
+    Path("headed").write_text(f"ab\n{glyph}c\n{glyph}de\n{glyph}")
+    for table in ("linked", "headed"):
+        assert [bool(sample.error) for sample in read_samples(table)] == [True, False, True]
+
+
 def test_unpacked_size_and_length_are_limited(words, monkeypatch):
     Path("t.gz").write_bytes(gzip.compress(taskar_rows(words[:9]).encode()))
     monkeypatch.setattr(limits, "STRING_LETTERS", 5)
