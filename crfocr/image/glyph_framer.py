@@ -10,11 +10,14 @@ from pydantic import Field
 from crfocr import limits
 from crfocr.crf.topology import ONE_LETTER_A_FRAME
 from crfocr.errors import CrfocrError
-from crfocr.image.boxes import level
+from crfocr.image.boxes import find_boxes, tilt_of, turned
 from crfocr.image.cutting import INK, cut
+from crfocr.image.doubt import is_doubtful
 from crfocr.image.framer import Framer, Frames
 from crfocr.image.ink import ink_of
 from crfocr.image.picture import Box, Glyphs, Greys, Ink, Picture, Writing, bounds, side_by_side
+
+_SAMPLED_STRINGS, _SAMPLED_GLYPHS = 32, 8  # enough for a median
 
 
 class GlyphFramer(Framer):
@@ -35,7 +38,8 @@ class GlyphFramer(Framer):
 
     def fitted_to(self, strings: Sequence[Ink]) -> Self:
         """With the median share of a frame's height or width that these glyphs span."""
-        some = (glyph for string in strings[:: len(strings) // 32 + 1] for glyph in string[:8])
+        sampled = strings[:: len(strings) // _SAMPLED_STRINGS + 1]
+        some = (glyph for string in sampled for glyph in string[:_SAMPLED_GLYPHS])
         boxes = filter(None, (bounds(glyph > INK) for glyph in some))
         spans = [max(box.height / self.height, box.width / self.width) for box in boxes]
         return self.model_copy(update={"fill": float(np.median(spans or [1.0]))})
@@ -62,10 +66,14 @@ class GlyphFramer(Framer):
         return f"glyphs of {self.height}x{self.width}"
 
     def _cut(self, picture: Picture, letters: int | None) -> Frames:
-        ink = level(ink_of(picture.greys))
+        ink = ink_of(picture.greys)
+        tilt = tilt_of(ink)
+        ink = turned(ink, tilt)
+        printed = find_boxes(ink)
         boxes: list[Box] = []
         spaces = set()
-        for box in cut(ink, self.width / self.height, picture.cells or self.cells, letters):
+        cells = picture.cells or self.cells
+        for box in cut(ink, printed, self.width / self.height, cells, letters):
             if box:
                 boxes.append(box)
             else:
@@ -73,7 +81,8 @@ class GlyphFramer(Framer):
         _check_length(len(boxes))
         glyphs = np.array([self._glyph(ink, box) for box in boxes], np.uint8)
         inner = tuple(sorted(spaces - {0, len(boxes)}))
-        return Frames(glyphs.reshape(-1, self.height, self.width), boxes, inner)
+        doubtful = is_doubtful(picture.greys, ink, tilt, printed, _around(boxes))
+        return Frames(glyphs.reshape(-1, self.height, self.width), boxes, inner, doubtful=doubtful)
 
     def _glyph(self, ink: Ink, box: Box | None) -> Ink:
         """Scale a letter to fit the frame, keeping its shape, and centre it."""
@@ -85,6 +94,13 @@ class GlyphFramer(Framer):
             resized = Image.fromarray(box.of(ink)).resize((width, height), Image.Resampling.BOX)
             frame[top : top + height, left : left + width] = np.asarray(resized)
         return frame
+
+
+def _around(boxes: list[Box]) -> Box | None:
+    if not boxes:
+        return None
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return Box(min(lefts), min(tops), max(rights), max(bottoms))
 
 
 def _check_length(letters: int) -> None:
