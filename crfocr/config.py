@@ -104,7 +104,8 @@ class TrainingConfig(Section):
     epochs: int | None = Field(default=None, ge=1)
     """Passes of Adam, or the most iterations of L-BFGS. By default suited to the data."""
     patience: int | None = Field(default=None, ge=1)
-    """Stop after so many epochs without fewer validation errors. Half of `epochs`, at least 10."""
+    """Stop after so many epochs without fewer validation errors. By default half of `epochs`,
+    at least 10, given 30 validation samples."""
     l2: float | None = Field(default=None, ge=0)
     """Adds this times the weights' squared norm to the summed loss. 0 with a network, else 1."""
     tolerance: float = Field(default=1e-5, ge=0)

@@ -9,7 +9,7 @@ INTRODUCTION = """\
 
 <!-- Made by `make docs` from crfocr/config.py. -->
 
-A config is a YAML file. Only `data.train` is required:
+A config is a YAML file. Only `data.train`, or `data.render.fonts`, is required:
 
 ```yaml
 data:
@@ -28,9 +28,7 @@ BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<", "multiple_of": "in ste
 def page():
     lines = [INTRODUCTION]
     for key, field in config_keys().items():
-        default = (
-            "required" if field.is_required() else f"`{json.dumps(field.default).strip(chr(34))}`"
-        )
+        default = f"`{json.dumps(field.default).strip(chr(34))}`"
         bounds = [
             f"{sign} {getattr(rule, name)}"
             for rule in field.metadata

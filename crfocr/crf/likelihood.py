@@ -16,14 +16,14 @@ from crfocr.crf.scores import Scores
 def log_partition(scores: Scores[Tensor], packing: Packing) -> Tensor:
     """log Z, which is the same under every topology."""
     if scores.independent:
-        return packing.total(scores.emissions.logsumexp(1).take(packing.source))
+        return packing.total(scores.emissions.logsumexp(1)[packing.source])
     return Chain.unpadded(scores, packing).log_partition()
 
 
 def path_log_prob(scores: Scores[Tensor], packing: Packing, labels: Tensor) -> Tensor:
     if scores.independent:
-        own = scores.emissions.log_softmax(1).gather(1, labels[:, None])
-        return packing.total(own.take(packing.source)).float()
+        own = scores.emissions.log_softmax(1).gather(1, labels[:, None])[:, 0]
+        return packing.total(own[packing.source]).float()
     return Chain.unpadded(scores, packing).log_prob(labels)
 
 

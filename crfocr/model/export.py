@@ -33,7 +33,10 @@ class _OnPicture(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, picture: Tensor) -> dict[str, Tensor]:
+    def forward(self, picture: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.tables(picture).values())
+
+    def tables(self, picture: Tensor) -> dict[str, Tensor]:
         framer = self.model.architecture.framer
         frames = picture.reshape(framer.height, -1, framer.width).transpose(0, 1)
         packing = Packing(np.array([_TRACED_FRAMES]), picture.device)
@@ -85,7 +88,7 @@ def shipped_graph() -> bytes:
 def _traced(model: Model, with_weights: bool) -> onnx.ModelProto:
     module, framer, buffer = _OnPicture(model).eval(), model.architecture.framer, io.BytesIO()
     picture = torch.zeros(framer.height, _TRACED_FRAMES * framer.width)
-    tables = module(picture)
+    tables = module.tables(picture)
     axes = {name: {0: "frames"} for name, x in tables.items() if name == "emissions" or x.ndim == 3}
     # The exporter that traces is deprecated, but needs no further package and takes a second.
     with warnings.catch_warnings(action="ignore"):
@@ -103,8 +106,12 @@ def _traced(model: Model, with_weights: bool) -> onnx.ModelProto:
                 dynamic_axes={"picture": {1: "width"}, **axes},
             )
         except RuntimeError as error:
-            raise CrfocrError(f"a feature has no ONNX form: {str(error).splitlines()[0]}") from None
+            raise CrfocrError(f"a feature has no ONNX form: {str(error)[:120].splitlines()[0]}") from None
     graph = onnx.load_from_string(buffer.getvalue())
+    for output, name in zip(graph.graph.output, tables, strict=True):
+        if output.name != name:  # a table that is constant has lost its name
+            graph.graph.node.append(onnx.helper.make_node("Identity", [output.name], [name]))
+            output.name = name
     for holder in (*graph.graph.input, *graph.graph.initializer):
         holder.name = holder.name.removeprefix("model.")
     for node in graph.graph.node:

@@ -1,6 +1,5 @@
 """The textbook features: a weight for each label or pair of labels, times part of the input."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -79,7 +78,7 @@ class Pixel(Indicator):
     per_pixel = True
 
     def forward(self, batch: Batch) -> Scores[Tensor]:
-        return Scores(emissions=_products(self.inputs(batch), self.weight))
+        return Scores(emissions=_products(batch, self.weight))
 
 
 @register("pixel-pair")
@@ -89,13 +88,14 @@ class PixelPair(Indicator):
     order, per_pixel = 2, True
 
     def forward(self, batch: Batch) -> Scores[Tensor]:
-        return Scores(transitions=_products(self.inputs(batch), self.weight))
+        return Scores(transitions=_products(batch, self.weight))
 
 
-def _products(pixels: Tensor, weight: Tensor) -> Tensor:
+def _products(batch: Batch, weight: Tensor) -> Tensor:
     """A matrix product, put as a 1x1 convolution: torch's CPU kernel for that is the faster."""
-    if not pixels.is_cpu:  # on a GPU, convolutions round to fewer bits
-        return torch.tensordot(pixels, weight.flatten(-2), ([1], [-1]))  # type: ignore[no-any-return]
+    pixels = batch.frames.flatten(1)
+    if batch.alone or not pixels.is_cpu:  # on a GPU, convolutions round to fewer bits
+        return (pixels @ weight.flatten(-2).flatten(0, -2).T).reshape(-1, *weight.shape[:-2])
     picture = pixels[None, :, None].permute(0, 3, 1, 2)
     products = functional.conv2d(picture, weight.view(-1, pixels.shape[1], 1, 1))
     return products.permute(0, 2, 3, 1).reshape(-1, *weight.shape[:-2])

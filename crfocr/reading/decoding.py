@@ -11,7 +11,7 @@ import numpy as np
 
 from crfocr.alphabet import UNREADABLE, Alphabet, Labels, differences
 from crfocr.crf.scores import Scores
-from crfocr.crf.topology import NO_LABEL, Topology
+from crfocr.crf.topology import CTC, NO_LABEL, ONE_LETTER_A_FRAME, Topology
 from crfocr.language.automaton import Indices, Weights
 from crfocr.language.lattice import Beam, Context, Graph
 from crfocr.language.search import Found, search
@@ -26,8 +26,8 @@ Were it 0, the nearest valid string would be certain even when the picture shows
 """
 NGRAM_UNDER_LEXICON = 0.25
 """How much of its weight the n-gram keeps among the entries of a lexicon."""
-FREE_BEAM = Beam(width=32, margin=9.0)
-CONSTRAINED_BEAM = Beam(width=64, margin=14.0)  # the best prefix may yet come to a bad end
+BEAMS = {ONE_LETTER_A_FRAME: Beam(width=32, margin=12.0), CTC: Beam(width=16, margin=11.0)}
+"""A line has five frames to a letter, so can afford less at each."""
 _VOTERS = 24  # strings, whose differences tell how sure each letter is
 
 
@@ -51,12 +51,12 @@ class Decoder:
     options: Options
 
     def decode(self, scores: Scores[Weights], lengths: Indices) -> list[Decoded]:
-        free = self._search(scores, lengths, Graph(self.topology, self.context), FREE_BEAM)
+        free = self._search(scores, lengths, Graph(self.topology, self.context))
         if self.constraint is None:
             return [self._answer(x, _guesses(x, x.log_z), [], None) for x in free]
         context, offset = self._context_under(self.constraint)
         graph = Graph(self.topology, context, self.constraint.automaton)
-        valid = self._search(scores, lengths, graph, CONSTRAINED_BEAM)
+        valid = self._search(scores, lengths, graph)
         return [self._weigh(*pair, offset) for pair in zip(free, valid, strict=True)]
 
     def spelt(self, labels: Labels, lengths: Indices) -> list[str]:
@@ -69,11 +69,11 @@ class Decoder:
         edges = [0, *spells.cumsum()[ends - 1].tolist()]
         return [text[begin:end] for begin, end in itertools.pairwise(edges)]
 
-    def _search(
-        self, scores: Scores[Weights], lengths: Indices, graph: Graph, beam: Beam
-    ) -> list[Found]:
-        top = self.options.top
-        beam = beam._replace(width=max(self.options.beam or beam.width, 2 * top))
+    def _search(self, scores: Scores[Weights], lengths: Indices, graph: Graph) -> list[Found]:
+        top, (width, margin) = self.options.top, BEAMS[self.topology]
+        if graph.constraint:  # the best prefix may yet come to a bad end
+            width, margin = 2 * width, margin + 2
+        beam = Beam(max(self.options.beam or width, 2 * top), margin)
         most = _VOTERS if self.options.letters or self.constraint else top
         return search(scores, lengths, self.alphabet, graph, beam, top, most)
 

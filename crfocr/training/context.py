@@ -29,12 +29,16 @@ def context_of(
         strings += [string[1:] for string in strings if len(string) > 1]
         least = 2 * least - 1  # each label now counts twice
     return {
-        "ngram": ngram_automaton(_with_rest(strings, alphabet), alphabet, settings.order, least),
-        "prior": ngram_automaton(_with_rest(labels, alphabet), alphabet, 1, _PRIVATE),
+        "ngram": ngram_automaton(
+            with_blank_and_unreadable(strings, alphabet), alphabet, settings.order, least
+        ),
+        "prior": ngram_automaton(
+            with_blank_and_unreadable(labels, alphabet), alphabet, 1, _PRIVATE
+        ),
     }
 
 
-def _with_rest(strings: Sequence[str], alphabet: Alphabet) -> list[str]:
+def with_blank_and_unreadable(strings: Sequence[str], alphabet: Alphabet) -> list[str]:
     """An n-gram that never saw them would talk a model out of saying blank or unreadable."""
     rest = ["", UNREADABLE] if UNREADABLE in alphabet.letters else []
     return [*strings, *rest * max(round(_NOT_TEXT * len(strings)), 2 * _PRIVATE)]

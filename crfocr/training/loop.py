@@ -30,6 +30,7 @@ _WATCHED = 64  # training examples whose accuracy is followed, and at most one i
 _WATCHED_STEP = 8
 _WATCH_EVERY = 6  # iterations of L-BFGS, since each takes hardly longer than watching
 _LEAST_PATIENCE = 10
+_TELLING_VALIDATION = 30  # samples: on fewer, a model improves without its errors falling
 _NOT_READING = 0.7  # a share of wrong letters, as in the first epochs on uncut lines
 _QUICK = Options(letters=False, beam=4)
 
@@ -52,6 +53,8 @@ class Loop:
     def __post_init__(self) -> None:
         self.processes = self.optimizer.objective.processes
         self.epochs = self.plan.config.training.epochs or 0
+        fewest = 1 if self.plan.config.training.patience else _TELLING_VALIDATION
+        self.may_stop_early = len(self.plan.dataset.validation) >= fewest
         self.state: dict[str, Tensor] = {}
         self.watcher = Recognizer(self.plan.initial, TorchScorer(self.optimizer.model))
         train = self.plan.dataset.train
@@ -95,7 +98,7 @@ class Loop:
     def _should_go_on(self) -> bool:
         done = len(self.position.history)
         patience = self.plan.config.training.patience or max(self.epochs // 2, _LEAST_PATIENCE)
-        stale = bool(self.plan.dataset.validation) and done - self.position.best_epoch >= patience
+        stale = self.may_stop_early and done - self.position.best_epoch >= patience
         return done < self.epochs and not stale and not self.optimizer.converged
 
     def _epoch(self, number: int, started: float) -> None:

@@ -7,11 +7,11 @@ any epoch is a finished one, and a run can be made longer without changing what 
 import copy
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from crfocr.config import TrainingConfig
 from crfocr.data.sample import Example
@@ -21,10 +21,11 @@ from crfocr.training.muon import Muon
 from crfocr.training.objective import Objective, labelled
 from crfocr.training.stream import Stream
 
-_WARM_UP = 100  # steps
+_WARM_UP, _TUNING_WARM_UP = 100, 20  # steps
 _DECAY_STEPS = 500  # Adam's rate falls as the root of the steps, from about here on
 _RECENCY = 8  # step t weighs t ** 8 in the average
 _INDICATOR_PACE = 5.0  # their weights are scores themselves, and have much further to go
+_HEAD_PACE = 5.0  # in tuning, of a network's last layer, where a new letter starts from 0
 _CLIP = 2.0  # the longest gradient, for each letter of a step
 
 
@@ -34,7 +35,7 @@ class Stochastic:
     def __init__(self, objective: Objective, stream: Stream, settings: TrainingConfig) -> None:
         self.objective, self.stream, self.settings, self.steps = objective, stream, settings, 0
         self.model = copy.deepcopy(objective.model).eval()
-        self.optimizers = _optimizers(objective.model, settings)
+        self.optimizers = _optimizers(objective.model, settings, objective.tuning)
         pairs = zip(*(m.state_dict().values() for m in (self.model, objective.model)), strict=True)
         self._averaged = [pair for pair in pairs if pair[0].is_floating_point()]
         self._norms = [x for x in objective.model.modules() if isinstance(x, nn.BatchNorm2d)]
@@ -79,7 +80,7 @@ class Stochastic:
                 for name, saved in under(str(index), state).items()
             }
 
-    def _trained(self) -> Iterator[tuple[torch.optim.Optimizer, Tensor]]:
+    def _trained(self) -> Iterator[tuple[Optimizer, Tensor]]:
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 yield from ((optimizer, weights) for weights in group["params"])
@@ -97,7 +98,7 @@ class Stochastic:
     def _rate(self, epochs_done: float) -> float:
         settings, step = self.settings, self.steps + 1
         assert settings.lr and settings.epochs
-        rate = settings.lr * min(step / _WARM_UP, 1)
+        rate = settings.lr * min(step / (_TUNING_WARM_UP if self.objective.tuning else _WARM_UP), 1)
         if settings.optimizer == "adam":
             rate /= math.sqrt(1 + step / _DECAY_STEPS)
         if settings.cooldown:
@@ -117,22 +118,26 @@ class Stochastic:
             average.lerp_(weights, (_RECENCY + 1) / (self.steps + _RECENCY))
 
 
-def _optimizers(model: Model, settings: TrainingConfig) -> list[torch.optim.Optimizer]:
+def _optimizers(model: Model, settings: TrainingConfig, tuning: bool) -> list[Optimizer]:
     """Muon takes only the inner matrices of networks, and leaves the rest to Adam, undecayed."""
-    features = model.features.values()
-    deep = [x for feature in features if feature.is_network for x in feature.parameters()]
-    shallow = [x for feature in features if not feature.is_network for x in feature.parameters()]
-
-    def group(members: list[nn.Parameter], pace: float, decay: float | None) -> dict[str, Any]:
-        return {"params": members, "pace": pace, "weight_decay": decay}
-
-    def is_inner(x: Tensor) -> bool:
-        return x.ndim > 1 and x.shape[1] > 1 and len(x) != model.shape.labels
-
-    optimizers: list[torch.optim.Optimizer] = []
-    decay = settings.weight_decay
-    if settings.optimizer == "muon" and (inner := list(filter(is_inner, deep))):
-        optimizers.append(Muon([group(inner, 1, decay)]))
-        deep, decay = [x for x in deep if not is_inner(x)], 0
-    groups = [group(deep, 1, decay), group(shallow, _INDICATOR_PACE, 0)]
-    return [*optimizers, torch.optim.AdamW([x for x in groups if x["params"]], fused=True)]
+    inner, heads, others, indicators = [], [], [], []
+    for feature in model.features.values():
+        for weights in feature.parameters():
+            if not feature.is_network:
+                indicators.append(weights)
+            elif weights.shape[:1] == (model.shape.labels,):
+                heads.append(weights)
+            elif settings.optimizer == "muon" and weights.ndim > 1 and weights.shape[1] > 1:
+                inner.append(weights)
+            else:
+                others.append(weights)
+    decay = 0 if inner else settings.weight_decay
+    groups = [
+        {"params": others, "pace": 1, "weight_decay": decay},
+        {"params": heads, "pace": _HEAD_PACE if tuning else 1, "weight_decay": decay},
+        {"params": indicators, "pace": _INDICATOR_PACE, "weight_decay": 0},
+    ]
+    adam = torch.optim.AdamW([group for group in groups if group["params"]], fused=True)
+    if not inner:
+        return [adam]
+    return [Muon([{"params": inner, "pace": 1, "weight_decay": settings.weight_decay}]), adam]

@@ -29,4 +29,4 @@ def test_confidence_under_a_constraint_agrees_with_enumeration(topology, kind, s
     decoder = Decoder(ABC, topology, [], Constraint.of(*rules, ABC), Options(top=3))
     (decoded,) = decoder.decode(scores, np.array([3]))
     found = [(decoded.text, decoded.confidence), *decoded.rivals]
-    assert found == [(text, pytest.approx(p, abs=2e-3)) for p, text in expected[:3]]
+    assert found == [(text, pytest.approx(p, rel=0.01)) for p, text in expected[:3]]

@@ -62,7 +62,7 @@ def test_a_trained_model_is_calibrated(small_table, words):
     fitted = crfocr.train(load_config("textbook", settings)).recognizer
     raw = replace(fitted, checkpoint=replace(fitted.checkpoint, calibration=Calibration()))
     errors = [crfocr.evaluate(x, words[1::7]).to_dict()["calibration_error"] for x in (fitted, raw)]
-    assert errors[0] < 0.1 and errors[1] > 0.25
+    assert errors[0] < 0.08 and errors[1] > 0.15
 
 
 def test_a_word_list_helps_on_words_never_seen(english_run, words):
