@@ -7,16 +7,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-import torch
 from common import LETTERS, WORD_LIST, header, race, row
-from crfocr.features import Batch
-from crfocr.metrics import Accuracy
-from crfocr.recognizer import Request
-from new_words import FOLDER
-
-import crfocr
-from crfocr import examples
-from crfocr.language import search
+from crfocr.language.lattice import Beam, Graph
+from crfocr.language.search import search
+from crfocr.reading.options import Options
 
 
 def english_lexicon():
@@ -29,7 +23,7 @@ def english_lexicon():
 def lost(recognizer, samples):
     """How many best strings the usual beam loses, beside one of 512."""
     usual, wide = (
-        [x.text for x in recognizer.stream(samples, Request(letters=False, beam=beam))]
+        [x.text for x in recognizer.stream(samples, Options(letters=False, beam=beam))]
         for beam in (None, 512)
     )
     return sum(a != b for a, b in zip(usual, wide, strict=True))
@@ -71,8 +65,8 @@ def speed(folder, lexicon):
     header("entries", "built in, s", "search, words a second", "whole reading, words a second")
     free = crfocr.Recognizer.load(folder / "english0")
     samples = list(crfocr.read_samples(folder / "test0.data"))
-    with torch.no_grad():
-        tables = free.checkpoint.model(Batch.of([x.pixels for x in samples], torch.device("cpu")))
+    scores = free.scorer.start([x.writing.ink for x in samples])()
+    lengths = np.array([len(x.text) for x in samples])
     chance, short = random.Random(0), sorted(x for x in lexicon if 3 <= len(x) <= 6)
     large = set(lexicon)
     while len(large) < 500_000:
@@ -81,9 +75,10 @@ def speed(folder, lexicon):
         began = time.perf_counter()
         bound = free.constrain(entries)
         built = time.perf_counter() - began
-        automata = [*free.checkpoint.automata(), (bound.constraint.automaton, 1.0)]
+        context = free.checkpoint.weighted_context()
+        graph = Graph(free.framer.topology, context, bound.constraint.automaton)
         times = race(
-            lambda automata=automata: search(tables, automata, 64),
+            lambda graph=graph: search(scores, lengths, free.alphabet, graph, Beam(64, 14)),
             lambda bound=bound: bound.read(samples, letters=False),
             seconds=4,
         )
@@ -94,13 +89,12 @@ def scans(run):
     header("fold 0 as", "letters right")
     recognizer, generator = crfocr.Recognizer.load(run), np.random.default_rng(0)
     words = [sample for sample in crfocr.read_samples(LETTERS) if sample.fold == 0]
-    row("raw glyphs", f"{Accuracy.of(recognizer.read(words, letters=False)).of_letters:.2%}")
+    row("raw glyphs", f"{crfocr.evaluate(recognizer, words).overall.of_letters:.2%}")
     for name, boxes in (("scans with uneven gaps", 0), ("scans of boxed strips", 16)):
-        pictures = [examples.scan(word.pixels, generator, boxes) for word in words]
-        readings = recognizer.read(pictures, letters=False)
-        for reading, word in zip(readings, words, strict=True):
-            reading.sample.text = word.text
-        row(name, f"{Accuracy.of(readings).of_letters:.2%}")
+        pictures = (examples.scan(word.writing.ink, generator, boxes) for word in words)
+        pairs = zip(pictures, words, strict=True)
+        samples = [next(crfocr.read_samples(x))._replace(text=word.text) for x, word in pairs]
+        row(name, f"{crfocr.evaluate(recognizer, samples).overall.of_letters:.2%}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,113 @@
+"""Makes the shipped model of a run of configs/base.yaml: `ship_base.py RUN DATA`.
+
+It adds the n-gram, calibrates on the training lists of the real sets in DATA, and rounds the
+weights to float16. No picture of those sets reaches the weights or the n-gram.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from common import WORD_LIST, header, row
+from real_sets import loosely, pattern_for
+
+from crfocr import Recognizer, read_samples
+from crfocr.alphabet import Alphabet
+from crfocr.data.render.texts import mixed_texts
+from crfocr.language.ngram import ngram_automaton
+from crfocr.model.checkpoint import SHIPPED, Calibration, Checkpoint
+from crfocr.model.scorer import scorer_for
+from crfocr.reading.options import Options
+from crfocr.reading.recognizer import framed
+from crfocr.training.context import with_blank_and_unreadable
+
+SETS = ["cheques", "receipts", "signs", "washington"]
+PICTURES = 300  # of each set, so that they count alike
+TEXTS, ORDER, LEAST = 300_000, 4, 12  # a megabyte's worth of n-gram, which loads at once
+STEPS = [0.2, 0.1, 0.05]
+WAYS = np.array([(1, 0, 0), (0, 1, 1), (0, 0, 1)])  # letters, n-gram, prior
+RIVALS = 12
+
+
+def with_ngram(checkpoint):
+    """Of the texts that the model was trained on, a quarter of which are random codes."""
+    letters, random = checkpoint.architecture.alphabet, np.random.default_rng(0)
+    draw = mixed_texts(WORD_LIST.read_text(encoding="utf-8").split(), letters)
+    alphabet = Alphabet(letters)
+    texts = with_blank_and_unreadable([draw(random) for _ in range(TEXTS)], alphabet)
+    context = {
+        "ngram": ngram_automaton(texts, alphabet, ORDER, LEAST),
+        "prior": ngram_automaton(texts, alphabet, 1),
+    }
+    return replace(checkpoint, context=context)
+
+
+class Remembering:
+    """A scorer that runs the network only once for each batch."""
+
+    def __init__(self, scorer):
+        self.scorer, self.known = scorer, {}
+
+    def __getattr__(self, name):
+        return getattr(self.scorer, name)
+
+    def start(self, strings):
+        key = tuple(map(id, strings))
+        if key not in self.known:
+            self.known[key] = self.scorer.start(strings)()
+        return lambda: self.known[key]
+
+
+def loss(recognizer, sets):
+    """-log p of the label, summed over spellings: the labels' case and marks are not reliable."""
+    total = 0
+    for name, items in sets.items():
+        bound = recognizer.constrain(pattern=pattern_for(name))
+        for batch in bound.read_framed(items, Options(top=RIVALS, letters=False)):
+            for reading in batch:
+                truth, guesses = loosely(reading.sample.text), reading.alternatives
+                found = sum(p for text, p in guesses if loosely(text) == truth)
+                total -= np.log(max(found or 1 - sum(p for _, p in guesses), 1e-3))
+    return total / sum(map(len, sets.values()))
+
+
+def calibrated(checkpoint, data):
+    scorer, framer = (
+        Remembering(scorer_for(checkpoint, "cpu", None)),
+        checkpoint.architecture.framer,
+    )
+    samples = {name: list(read_samples(data / name / "train.tsv"))[:PICTURES] for name in SETS}
+    sets = {name: list(framed(some, framer)) for name, some in samples.items()}
+    tried = {}
+
+    def at(point):
+        letters, ngram, prior = point
+        return replace(
+            checkpoint, calibration=Calibration(letters=letters, ngram=ngram, prior=prior)
+        )
+
+    def cost(point):
+        if point not in tried:
+            tried[point] = loss(Recognizer(at(point), scorer), sets)
+            row(*point, f"{tried[point]:.4f}")
+        return tried[point]
+
+    header("letters", "n-gram", "prior", "loss")
+    point = (1.0, 0.3, 0.3)
+    for step in (sign * size * way for size in STEPS for way in WAYS for sign in (1, -1)):
+        while cost(trial := tuple((point + step).clip(0).round(2).tolist())) < cost(point):
+            point = trial
+    return at(point)
+
+
+def main(run, data):
+    trained = Checkpoint.load(run)
+    halved = {k: x.astype(np.float16) if x.ndim > 1 else x for k, x in trained.weights.items()}
+    shipped = calibrated(with_ngram(replace(trained, weights=halved, history=())), Path(data))
+    shipped.to_file().save(SHIPPED)
+    print(f"{shipped.calibration}; {SHIPPED.stat().st_size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
