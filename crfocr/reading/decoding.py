@@ -51,12 +51,15 @@ class Decoder:
     options: Options
 
     def decode(self, scores: Scores[Weights], lengths: Indices) -> list[Decoded]:
-        free = self._search(scores, lengths, Graph(self.topology, self.context))
+        # Under a constraint, the rivals that were asked for are valid strings, not free ones.
+        top = self.options.top
+        free_top = 1 if self.constraint else top
+        free = self._search(scores, lengths, Graph(self.topology, self.context), free_top)
         if self.constraint is None:
             return [self._answer(x, _guesses(x, x.log_z), [], None) for x in free]
         context, offset = self._context_under(self.constraint)
         graph = Graph(self.topology, context, self.constraint.automaton)
-        valid = self._search(scores, lengths, graph)
+        valid = self._search(scores, lengths, graph, top)
         return [self._weigh(*pair, offset) for pair in zip(free, valid, strict=True)]
 
     def spelt(self, labels: Labels, lengths: Indices) -> list[str]:
@@ -69,8 +72,10 @@ class Decoder:
         edges = [0, *spells.cumsum()[ends - 1].tolist()]
         return [text[begin:end] for begin, end in itertools.pairwise(edges)]
 
-    def _search(self, scores: Scores[Weights], lengths: Indices, graph: Graph) -> list[Found]:
-        top, (width, margin) = self.options.top, BEAMS[self.topology]
+    def _search(
+        self, scores: Scores[Weights], lengths: Indices, graph: Graph, top: int
+    ) -> list[Found]:
+        width, margin = BEAMS[self.topology]
         if graph.constraint:  # the best prefix may yet come to a bad end
             width, margin = 2 * width, margin + 2
         beam = Beam(max(self.options.beam or width, 2 * top), margin)
