@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
@@ -65,26 +66,27 @@ def extract(
 
     form = Form.load(form_file, checkpoint, device, threads)
     counts: Counter[str] = Counter()
-    try:
-        with ExitStack() as stack:
-            stack.enter_context(_termination_as_interrupt())
-            writers = [stack.enter_context(_file_writer(out, form))] if out else []
-            if output or not out:
-                writers.append(_printer(output or Format.text, form.names))
-            # Where the rows go to the terminal, they are the progress.
-            wanted = not sys.stdout.isatty() or bool(out and not output)
-            display = stack.enter_context(reading_display(wanted, lambda: _page_count(files)))
-            for page in form.stream(files, min_confidence=min_confidence):
-                if page.status == "error":
-                    say(str(page.problem), error=True)
-                for write in writers:
-                    write(page)
-                sys.stdout.flush()
-                counts[page.status] += 1
-                display(counts.total())
-    except KeyboardInterrupt:
+    with ExitStack() as stack:
+        interrupted = stack.enter_context(_deferred_interrupt())
+        writers = [stack.enter_context(_file_writer(out, form))] if out else []
+        if output or not out:
+            writers.append(_printer(output or Format.text, form.names))
+        # Where the rows go to the terminal, they are the progress.
+        wanted = not sys.stdout.isatty() or bool(out and not output)
+        display = stack.enter_context(reading_display(wanted, lambda: _page_count(files)))
+        for page in form.stream(files, min_confidence=min_confidence):
+            if page.status == "error":
+                say(str(page.problem), error=True)
+            for write in writers:
+                write(page)
+            sys.stdout.flush()
+            counts[page.status] += 1
+            display(counts.total())
+            if interrupted.is_set():
+                break
+    if interrupted.is_set():
         say(f"Interrupted. {_summary(counts, out)}")
-        raise typer.Exit(_INTERRUPTED) from None
+        raise typer.Exit(_INTERRUPTED)
     say(_summary(counts, out))
     raise typer.Exit("error" in counts)
 
@@ -99,13 +101,21 @@ def _summary(counts: Counter[str], out: Path | None) -> str:
 
 
 @contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
-    """So that `kill` or a shutdown saves the rows so far, as Ctrl-C does."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+def _deferred_interrupt() -> Iterator[Event]:
+    """Ctrl-C or `kill` only sets the event, so that no row is half written. A second one stops."""
+    asked = Event()
+
+    def ask(*_: object) -> None:
+        if asked.is_set():
+            raise KeyboardInterrupt
+        asked.set()
+
+    before = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield
+        yield asked
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _page_count(files: list[str]) -> int:

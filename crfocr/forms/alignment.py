@@ -1,16 +1,18 @@
 """Finds the form's page in a scan, and tells whether it is that page at all.
 
 ORB features give a first homography at any turn and scale. Then landmarks, small patches of the
-page's print, are each sought near where it puts them. They refine it, and those that are not
-found show where the scan has other print.
+page's print, are each sought near where it puts them. They refine it, and those whose ink is
+lacking show where the scan has other print.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from crfocr.errors import UsageError
 from crfocr.forms import pixels
@@ -28,6 +30,10 @@ _LANDMARKS = 250
 _PATCH = 14  # from a landmark's centre to its edge: about a short word
 _REACH = 8  # how far from its place a landmark is sought, for paper that is not flat
 _FOUND = 0.6  # correlation: blurred print has more, and other words in its place have less
+_ENOUGH = 0.5  # of the landmarks: writing hides some, and on a filled copy some are writing
+_ROUNDS, _MOST = 4, 0.95  # refining ends early once this share is found, all close to their places
+_LACKING = 0.12  # of its ink, beyond twice what blur takes from all: a landmark has other print
+_NEIGHBOURS = 7
 _CLOSE_UP = 1.8  # the second try looks this much closer, for a page that is small in its photo
 
 
@@ -35,12 +41,24 @@ class Alignment(NamedTuple):
     to_scan: Homography
     """From the page's pixels."""
     missing: Points
-    """The landmarks that were not found, in the page's pixels."""
+    """The landmarks where the scan has other print, or none, in the page's pixels."""
 
 
 class _Features(NamedTuple):
     points: Points
     descriptors: Greys
+
+
+class _Fit(NamedTuple):
+    to_ink: Homography
+    upright: Ink
+    """The scan as it was searched."""
+    shifts: NDArray[np.int64]
+    """For each landmark: how far from its place it fits best,"""
+    seen: Mask
+    """whether it lies within the scan,"""
+    found: Mask
+    """and whether it fits well."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,35 +72,28 @@ class Aligner:
     def of(cls, page: Greys, boxes: Iterable[Box]) -> Self:
         """What is in the `boxes` differs from copy to copy, so is not used."""
         zoom = _zoom(page)
-        ink = _ink(page, zoom)
+        small = pixels.resized(page, zoom)
+        ink = pixels.ink_of(small, _STROKE)
         boxes = [pixels.mapped_box(box, pixels.scaling(zoom)) for box in boxes]
         printed = ~pixels.covered(ink.shape, boxes)
         inside = pixels.grown(Box(0, 0, *ink.shape[::-1]), -_PATCH - _REACH, -_PATCH - _REACH)
-        room = pixels.covered(ink.shape, [inside]) & ~pixels.spread(~printed, _PATCH)
+        # No two scanners show a solid black area alike.
+        solid = pixels.morphed(small, cv2.MORPH_CLOSE, _PATCH, _PATCH) < np.median(small) / 2
+        room = pixels.covered(ink.shape, [inside]) & ~pixels.spread(~printed | solid, _PATCH)
         found = cv2.goodFeaturesToTrack(ink, _LANDMARKS, 0.05, _PATCH, mask=room.view(np.uint8))
         features = _features(ink, printed)
         if found is None or min(len(found), len(features.points)) < _FEWEST_POINTS:
             raise UsageError("has too little print outside the boxes to align scans by")
         return cls(zoom, _softened(ink), features, found.reshape(-1, 2).astype(np.float32))
 
-    def align(self, scan: Greys, enough: float) -> Alignment | None:
-        """None unless that share of the landmarks is found."""
+    def align(self, scan: Greys) -> Alignment | None:
         for zoom in (_zoom(scan), _CLOSE_UP * _zoom(scan)):
-            ink = _ink(scan, zoom)
+            ink = pixels.ink_of(pixels.resized(scan, zoom), _STROKE)
             rough = self._by_features(ink)
-            if rough is None:
-                continue
-            seen, places, found = self._landmarks_in(ink, rough)
-            fine = _fitted(self.landmarks[found], places[found], _FINAL_ERROR)
-            if fine is None:
-                continue
-            if not found[seen].all():  # the first homography may have put some out of reach
-                rough = rough @ fine
-                seen, places, found = self._landmarks_in(ink, rough)
-                fine = _fitted(self.landmarks[found], places[found], _FINAL_ERROR)
-            if fine is not None and found.mean() >= enough:
-                to_scan = pixels.scaling(1 / zoom) @ rough @ fine @ pixels.scaling(self.zoom)
-                return Alignment(to_scan, self.landmarks[seen & ~found] / self.zoom)
+            fit = None if rough is None else self._refined(ink, rough)
+            if fit and fit.found.mean() >= _ENOUGH:
+                to_scan = pixels.scaling(1 / zoom) @ fit.to_ink @ pixels.scaling(self.zoom)
+                return Alignment(to_scan, self.landmarks[self._missing(fit)] / self.zoom)
         return None
 
     def _by_features(self, ink: Ink) -> Homography | None:
@@ -95,28 +106,57 @@ class Aligner:
         own = self.features.points[[match.queryIdx for match in matches]]
         return _fitted(own, theirs.points[[match.trainIdx for match in matches]], _FIRST_ERROR)
 
-    def _landmarks_in(self, ink: Ink, to_ink: Homography) -> tuple[Mask, Points, Mask]:
-        """Whether each is within the scan, where it fits best, and whether it fits well."""
+    def _refined(self, ink: Ink, to_ink: Homography) -> _Fit | None:
+        """The first homography may suit only part of the page. Each round reaches further."""
+        best = None
+        for _ in range(_ROUNDS):
+            fit = self._fit(ink, to_ink)
+            if fit is None or (best and fit.found.sum() <= best.found.sum()):
+                break
+            best, to_ink = fit, fit.to_ink
+            if np.abs(fit.shifts[fit.found]).max() < _REACH / 2 and fit.found.mean() > _MOST:
+                break
+        return best
+
+    def _fit(self, ink: Ink, to_ink: Homography) -> _Fit | None:
         upright = _softened(pixels.warped(ink, to_ink, *self.ink.shape[::-1]))
-        places, scores = [], []
-        for x, y in self.landmarks.astype(int).tolist():
-            patch = pixels.grown(Box(x, y, x + 1, y + 1), _PATCH, _PATCH)
+        scores, places = [], []
+        for patch in self._patches:
             window = pixels.grown(patch, _REACH, _REACH).of(upright)
             fits = cv2.matchTemplate(window, patch.of(self.ink), cv2.TM_CCOEFF_NORMED)
-            _, score, _, (right, down) = cv2.minMaxLoc(fits)
-            places.append((x + right - _REACH, y + down - _REACH))
+            _, score, _, place = cv2.minMaxLoc(fits)
             scores.append(score)
+            places.append(place)
+        shifts = np.array(places) - _REACH
         centres = pixels.mapped(self.landmarks, to_ink)
         seen = ((centres >= _PATCH) & (centres < np.array(ink.shape[::-1]) - _PATCH)).all(1)
-        return seen, np.array(places, np.float32), seen & (np.array(scores) >= _FOUND)
+        found = seen & (np.array(scores) >= _FOUND)
+        better = _fitted(self.landmarks[found], (self.landmarks + shifts)[found], _FINAL_ERROR)
+        return None if better is None else _Fit(to_ink @ better, upright, shifts, seen, found)
+
+    def _missing(self, fit: _Fit) -> Mask:
+        """Landmarks whose print the scan lacks. Added ink, such as a signature, is no matter."""
+        own = np.array([patch.of(self.ink) for patch in self._patches], np.float32)
+        # Writing can lure a landmark away, so it is also tried where its nearest neighbours lie.
+        apart = np.linalg.norm(self.landmarks[:, None] - self.landmarks[fit.found], axis=2)
+        usual = np.median(fit.shifts[fit.found][apart.argsort(1)[:, :_NEIGHBOURS]], axis=1)
+        lacks = []
+        for shifts in (fit.shifts, usual.round().astype(int)):
+            moved = (x.moved(*shift) for x, shift in zip(self._patches, shifts, strict=True))
+            theirs = np.array([patch.of(fit.upright) for patch in moved], np.float32)
+            theirs *= np.median(own.sum((1, 2)) / (theirs.sum((1, 2)) + 1))  # paler, or bolder
+            lacks.append((own - theirs).clip(0).sum((1, 2)) / own.sum((1, 2)))
+        lack = np.minimum(*lacks)
+        return np.asarray(fit.seen & (lack > _LACKING + 2 * np.median(lack)))
+
+    @cached_property
+    def _patches(self) -> list[Box]:
+        centres = self.landmarks.astype(int).tolist()
+        return [pixels.grown(Box(x, y, x + 1, y + 1), _PATCH, _PATCH) for x, y in centres]
 
 
 def _zoom(greys: Greys) -> float:
     return float(np.sqrt(_AREA / greys.size))
-
-
-def _ink(greys: Greys, zoom: float) -> Ink:
-    return pixels.ink_of(pixels.resized(greys, zoom), _STROKE)
 
 
 def _softened(ink: Ink) -> Ink:

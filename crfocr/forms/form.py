@@ -26,7 +26,8 @@ from crfocr.reading.options import MIN_CONFIDENCE, Options
 from crfocr.reading.reading import Reading
 from crfocr.reading.recognizer import Recognizer
 
-_PAGES_A_BATCH = 8  # the search is much faster on several pictures at once
+_PAGES_A_BATCH = 16  # the search is much faster on several pictures at once
+_FIRST_BATCHES = 1, 3, 8  # but the first rows should show at once
 _ALIGNERS = 2  # threads: more would only wait for the one that decodes and searches
 _RIVALS_SHOWN = 4
 
@@ -83,7 +84,8 @@ class Form:
         """Like `read`, but lazily, so that memory stays flat."""
         options = Options(CANDIDATES, min_confidence)
         scans = self._scans(inputs)
-        while batch := list(itertools.islice(scans, _PAGES_A_BATCH)):
+        sizes = itertools.chain(_FIRST_BATCHES, itertools.repeat(_PAGES_A_BATCH))
+        while batch := list(itertools.islice(scans, next(sizes))):
             cuts = [(scan.source, scan.cut) for scan in batch if scan.cut]
             columns = {name: self._read_field(name, cuts, options) for name in self.names}
             for source, cut, error in batch:
@@ -132,7 +134,7 @@ class Form:
             for (source, _), crop in zip(cuts, crops, strict=True)
         ]
         if recognizer:
-            readings = list(recognizer.stream(samples, options))
+            readings = list(recognizer.stream(samples, replace(options, isolated=bool(cells))))
         else:
             pairs = zip(samples, crops, strict=True)
             readings = [read_tick(x, crop.inked, options.min_confidence) for x, crop in pairs]
@@ -159,7 +161,7 @@ class Form:
         return None if meaning.problem else operand(meaning.value)
 
     def _page(self, source: str, cut: Cut, readings: dict[str, Reading]) -> PageReading:
-        broken = self.broken_rules({name: x.text for name, x in readings.items() if x.alternatives})
+        broken = self.broken_rules({name: x.text for name, x in readings.items() if x.confidence})
         # Any field of a broken rule may be the one that is misread, or miswritten.
         suspects = {x for rule in self.layout.rules if rule.text in broken for x in rule.names}
         fields = {

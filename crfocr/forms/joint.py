@@ -14,6 +14,7 @@ from crfocr.reading.evidence import weights
 from crfocr.reading.reading import Guess
 
 _BEAM = 2000  # choices: enough for a slip in any one or two lines of a long sum
+_SAME_SLIP = 0.3  # the weight of breaking a second rule, where one miswritten field explains both
 _NEGLIGIBLE = 1e-7  # beside the best choice: several broken rules could not make up for this
 
 
@@ -28,6 +29,8 @@ class _Choice(NamedTuple):
     weight: float
     picks: dict[str, Candidate]
     """A field that shows none of its candidates is left out."""
+    suspects: frozenset[str] = frozenset()
+    """The fields of the rules that it breaks."""
 
 
 def choose(
@@ -61,8 +64,7 @@ def _choose_linked(
                 before = sum(choice.weight for choice in beam)
                 beam = _extended(beam, name, fields[name])
                 dropped += max(before - sum(choice.weight for choice in beam), 0)
-        factors, unchecked = weights([rule.holds(_operands(choice)) for choice in beam])
-        beam = [_Choice(x.weight * f, x.picks) for x, f in zip(beam, factors, strict=True)]
+        beam, unchecked = _weighed(beam, rule)
         dropped *= unchecked
 
     total = dropped + sum(choice.weight for choice in beam)
@@ -85,7 +87,20 @@ def _extended(beam: list[_Choice], name: str, candidates: Sequence[Candidate]) -
     least = _NEGLIGIBLE * max(x.weight for x in beam) * max(p for p, _ in ways)
     grown = ((x.weight * p, x, pick) for x in beam for p, pick in ways if x.weight * p >= least)
     kept = heapq.nlargest(_BEAM, grown, key=lambda entry: entry[0])
-    return [_Choice(weight, choice.picks | pick) for weight, choice, pick in kept]
+    return [_Choice(weight, choice.picks | pick, choice.suspects) for weight, choice, pick in kept]
+
+
+def _weighed(beam: list[_Choice], rule: Rule) -> tuple[list[_Choice], float]:
+    """Also gives the weight of a choice that could not be checked."""
+    verdicts = [rule.holds(_operands(choice)) for choice in beam]
+    factors, unchecked = weights(verdicts)
+    weighed = []
+    for (weight, picks, suspects), verdict, factor in zip(beam, verdicts, factors, strict=True):
+        if verdict is False:
+            factor = factor if suspects.isdisjoint(rule.names) else _SAME_SLIP
+            suspects = suspects.union(rule.names)
+        weighed.append(_Choice(weight * factor, picks, suspects))
+    return weighed, unchecked
 
 
 def _operands(choice: _Choice) -> dict[str, Operand]:

@@ -12,12 +12,11 @@ from crfocr.forms import pixels
 from crfocr.forms.alignment import Aligner, Alignment
 from crfocr.forms.crop import Crop
 from crfocr.forms.layout import Layout, blamed
+from crfocr.forms.ticks import TICK
 from crfocr.forms.window import LINE, Window
 from crfocr.image.picture import Box, Greys
 
-# The share of the page's landmarks that a scan must have. Those of a filled copy include whatever
-# is written outside the boxes.
-_ENOUGH_OF_BLANK, _ENOUGH_OF_FILLED = 0.7, 0.5
+_OTHER_FORM = 0.15  # a scan that lacks this share of a blank page's landmarks is another form
 _MOST_MISSING = 2  # landmarks of a blank page: a punched hole takes as many, another label more
 _LARGEST_ZOOM = 4  # for a page with tiny boxes
 NOT_THIS_FORM = "not this form, or too little of it can be seen"
@@ -43,8 +42,11 @@ class Template:
         boxes = [field.box for field in layout.fields.values()]
         with blamed(str(layout.path), "page"):
             aligner = Aligner.of(layout.page, boxes)
-        heights = [box.height for box in boxes if box.width > 1.5 * box.height]  # not the ticks
-        zoom = min(LINE / float(np.median(heights or [x.height for x in boxes])), _LARGEST_ZOOM)
+        # Tick boxes are small, and often empty even on a filled copy, so tell little.
+        lines = [name for name, field in layout.fields.items() if field.type is not TICK]
+        telling = lines or list(layout.fields)
+        height = float(np.median([layout.fields[name].box.height for name in telling]))
+        zoom = min(LINE / height, _LARGEST_ZOOM)
         page = pixels.resized(layout.page, zoom)
         boxes = [pixels.mapped_box(box, pixels.scaling(zoom)) for box in boxes]
 
@@ -54,12 +56,18 @@ class Template:
                 for (name, field), box in zip(layout.fields.items(), boxes, strict=True)
             }
 
-        filled = _looks_filled(windows(False)) if layout.filled is None else layout.filled
+        filled = layout.filled
+        if filled is None:
+            filled = _looks_filled(windows(filled=False), telling)
         return cls(aligner, zoom, windows(filled), filled)
 
     def align(self, scan: Greys) -> Alignment | None:
         """None if the scan is not of this form."""
-        return self.aligner.align(scan, _ENOUGH_OF_FILLED if self.filled else _ENOUGH_OF_BLANK)
+        alignment = self.aligner.align(scan)
+        if alignment is None or self.filled:  # what a filled copy has, a scan may well lack
+            return alignment
+        other = len(alignment.missing) > _OTHER_FORM * len(self.aligner.landmarks)
+        return None if other else alignment
 
     def cut(self, scan: Greys) -> Cut | None:
         alignment = self.align(scan)
@@ -89,10 +97,10 @@ class Template:
         return f"the print differs from the form's page, as near {x}, {y}"
 
 
-def _looks_filled(windows: Mapping[str, Window]) -> bool:
+def _looks_filled(windows: Mapping[str, Window], telling: list[str]) -> bool:
     """Marks in a few boxes are prompts. Marks in half of them are someone's answers."""
     marked = [name for name, window in windows.items() if window.has_prompt]
-    if 2 * len(marked) >= len(windows):
+    if 2 * len(set(marked) & set(telling)) >= len(telling):
         log.info("Taking the form's page as a filled copy. If it is blank, set `filled: false`.")
         return True
     if marked:

@@ -26,7 +26,12 @@ _EDGE = LINE // 8  # a box's frame may lie this far inside what the form file sa
 _SPECK = 12  # pixels of area
 _INK = 60  # of 255: pencil is darker, and a watermark or the other side's print is paler
 _PRINT = 35  # combs and prompts are often pale on purpose
+# Shares of a mark that lie in a box: a descender from the line above has less than the first,
+# and a letter that overflows has more than the second.
+_POKING, _OWN = 0.2, 0.3
+_BLACK = 128  # print that no scanner drops
 _SAME_MARK = 0.8  # a scan that has this share of a mark of the page has that mark
+_SAME_FRAME = 0.6  # less, since thin lines break up in a copy
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,7 @@ class Window:
 
     to_page: Homography
     box: Box
+    cells: int | None
     others: Mask
     """The boxes of other fields."""
     ink: Ink
@@ -67,7 +73,9 @@ class Window:
         paper = ink[~spread(inked, _SLACK)]
         tint = int(np.percentile(paper, 98)) if paper.size else 0
         ink = ink * spread(lines | printed, 1)
-        return cls(to_page, own, pixels.covered(ink.shape, others), ink, lines, printed, tint)
+        return cls(
+            to_page, own, cells, pixels.covered(ink.shape, others), ink, lines, printed, tint
+        )
 
     @property
     def has_prompt(self) -> bool:
@@ -85,31 +93,44 @@ class Window:
         lines = spread(lines, 2) | spread(self.lines, 1)
         marks = self._marks_in(ink)
         clean = _erased(ink, lines | marks)
-        writing, foreign = self._writing(clean > _INK)
+        writing, foreign, disputed = self._writing(clean > _INK)
         inside = pixels.covered(ink.shape, [self.box])
+        inked = float(self.box.of(clean > _INK).mean())
         clean = _paler(clean, self.tint) * (
             (inside & ~spread(foreign, 2)) | spread(writing, _SLACK)
         )
-        clean = np.where(_separators(marks & inside & ~lines, writing), ink, clean)
+        restored = _separators(marks & inside & ~lines, writing)
+        if not self.cells:
+            restored |= _baseline(lines, writing)
+        clean = np.where(restored, ink, clean)
 
         view = pixels.grown(bounds(inside | writing) or self.box, _EDGE, _EDGE)
-        window = Box(0, 0, *ink.shape[::-1])
-        problem = None
-        if not _within(view, window):
-            problem = "the writing runs far out of its box"
-            view = Box(*np.clip(view, 0, window[2:] * 2).tolist())
-        needed = pixels.mapped_box(pixels.grown(self.box, -_EDGE // 2, -_EDGE // 2), to_scan)
-        if not _within(needed, Box(0, 0, *scan.shape[::-1])):
-            problem = "cut off by the edge of the scan"
+        problem = self._problem(ink, view, to_scan, scan)
+        if disputed and not problem:
+            problem = "some writing is only partly in its box"
+        view = Box(*np.clip(view, 0, ink.shape[::-1] * 2).tolist())
         return Crop(
             ~view.of(clean),
             view.of(greys).copy(),
             self.box.moved(-view.left, -view.top),
             to_scan @ pixels.translation(view.left, view.top),
-            float(writing.sum() / inside.sum()),
+            inked,
             problem,
             np.arange(view.width),
         )
+
+    def _problem(self, ink: Ink, view: Box, to_scan: Homography, scan: Greys) -> str | None:
+        """Why the crop may not hold what was written in the field."""
+        inner = pixels.grown(self.box, -_EDGE // 2, -_EDGE // 2)
+        if not _within(pixels.mapped_box(inner, to_scan), scan):
+            return "cut off by the edge of the scan"
+        near = pixels.covered(ink.shape, [pixels.grown(self.box, _EDGE, _EDGE)])
+        frame = self.lines & near & (self.ink > _BLACK)
+        if frame.any() and spread(ink > _PRINT // 2, _SLACK)[frame].mean() < _SAME_FRAME:
+            return "its frame is not where the form has it"
+        if not _within(view, ink):
+            return "the writing runs far out of its box"
+        return None
 
     def _located(self, scan: Greys, to_scan: Homography) -> tuple[Greys, Homography]:
         """The window of the scan, moved to where its print lies best on the page's."""
@@ -132,24 +153,28 @@ class Window:
         darkest = spread(self.ink * shared, _SLACK)
         return np.asarray((darkest > 0) & (ink // 2 <= darkest))
 
-    def _writing(self, inked: Mask) -> tuple[Mask, Mask]:
-        """This field's writing, and what pokes into its box from outside."""
+    def _writing(self, inked: Mask) -> tuple[Mask, Mask, bool]:
+        """This field's writing, what pokes in from outside, and whether a mark may be either."""
         marks = components(inked)
         inside = pixels.covered(inked.shape, [self.box])
         own, theirs = share_in(marks, inside), share_in(marks, self.others & ~inside)
         level = Box(0, self.box.top, inked.shape[1], self.box.bottom)
-        in_line = share_in(marks, pixels.covered(inked.shape, [level])) > 0.3
+        in_line = share_in(marks, pixels.covered(inked.shape, [level])) > _OWN
         large = np.bincount(marks[inked], minlength=1) > _SPECK
         possible = in_line & (own >= theirs) & large
         words = components(morphed(possible[marks], cv2.MORPH_DILATE, _LETTER_GAP, _EDGE))
-        begun = share_in(words, (possible & (own > 0.3))[marks]) > 0
+        begun = share_in(words, (possible & (own > _OWN))[marks]) > 0
         writing = possible[marks] & begun[words]
-        return writing, (large & (own < 0.5))[marks] & ~writing
+        taken = share_in(marks, writing) > 0
+        disputed = large & (own > _POKING) & (~taken | (theirs > _POKING))
+        return writing, (large & ~taken & (own < 0.5))[marks], bool(disputed.any())
 
 
 def _ink(greys: Greys, box: Box) -> Ink:
     ink = pixels.ink_of(greys, 3 * max(box.height, LINE) // 2)  # a filled box is no shadow
-    return _paler(ink, int(np.median(ink[::4, ::4])))  # so that erased print looks like paper
+    # Less the paper's grain, which would show where print was erased. Two deviations cover it.
+    quartile, median = np.percentile(ink[::4, ::4], [25, 50])
+    return _paler(ink, int(min(median + 3 * (median - quartile), median + _PRINT / 2, 255)))
 
 
 def _paler(ink: Ink, by: int) -> Ink:
@@ -180,10 +205,17 @@ def _separators(marks: Mask, writing: Mask) -> Mask:
     return np.asarray((share_in(numbered, gaps) > 0.5)[numbered])
 
 
-def _within(inner: Box, outer: Box) -> bool:
-    return (
-        inner.left >= outer.left
-        and inner.top >= outer.top
-        and inner.right <= outer.right
-        and inner.bottom <= outer.bottom
-    )
+def _baseline(lines: Mask, writing: Mask) -> Mask:
+    """A line that the writing stands on may hide a decimal point, so is left to the model."""
+    extent = bounds(writing)
+    if extent is None:
+        return np.zeros_like(lines)
+    feet = Box(extent.left, extent.top + extent.height // 2, extent.right, extent.bottom + 1)
+    below = pixels.covered(lines.shape, [pixels.grown(feet, _EDGE, 2 * _EDGE)])
+    level = components(morphed(lines, cv2.MORPH_OPEN, LINE, 1) & below)
+    return np.asarray((share_in(level, pixels.covered(lines.shape, [feet])) > 0)[level])
+
+
+def _within(box: Box, picture: Greys) -> bool:
+    height, width = picture.shape
+    return min(box) >= 0 and box.right <= width and box.bottom <= height

@@ -6,9 +6,13 @@ open, and cannot mend what is clearly miswritten.
 
 from collections.abc import Sequence
 
-from crfocr.reading.decoding import INVALID_WEIGHT
 from crfocr.reading.reading import Guess, Letter, Reading, Status
 
+FAILING_WEIGHT = 0.02
+"""How much a reading that fails a check still counts: about how often people make a slip.
+
+On sums of handwritten cheque amounts, a miswritten one first passed as `ok` at 0.003.
+"""
 CANDIDATES = 16
 """How many of the best strings are checked. Those behind them have too little weight to win."""
 
@@ -19,9 +23,9 @@ def weights(verdicts: Sequence[bool | None]) -> tuple[list[float], float]:
     That one passes as often as the others do. So passing a check that nearly anything would pass,
     such as `start <= end`, makes a reading no surer.
     """
-    known = [1.0 if verdict else INVALID_WEIGHT for verdict in verdicts if verdict is not None]
+    known = [1.0 if verdict else FAILING_WEIGHT for verdict in verdicts if verdict is not None]
     unknown = sum(known) / len(known) if known else 1.0
-    return [unknown if x is None else 1.0 if x else INVALID_WEIGHT for x in verdicts], unknown
+    return [unknown if x is None else 1.0 if x else FAILING_WEIGHT for x in verdicts], unknown
 
 
 def candidates(reading: Reading) -> list[Guess]:

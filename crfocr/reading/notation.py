@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import NamedTuple
 
@@ -82,6 +82,7 @@ def _integer(text: str) -> int:
     return int(re.sub("[.,' ]", "", text))
 
 
+@cache
 def _amount_pattern(mark: str) -> str:
     whole = _whole(".,' ".replace(mark, ""))
     number = rf"(?:{whole}(?:[{mark}](?:\d+|--?))?|[{mark}]\d\d)"

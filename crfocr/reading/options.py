@@ -18,6 +18,8 @@ class Options:
     greedy: bool = False
     beam: int | None = None
     """The width of the search, in place of the usual one."""
+    isolated: bool = False
+    """Each letter was written by itself, so only the constraint tells x from X, or O from 0."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.top <= limits.TOP:

@@ -19,7 +19,7 @@ from crfocr.image.framer import Framer, Frames
 from crfocr.language.automaton import Indices, Weights
 from crfocr.model.checkpoint import Checkpoint
 from crfocr.model.scorer import Scorer, open_model
-from crfocr.reading import gaps, turning
+from crfocr.reading import gaps, lookalikes, turning
 from crfocr.reading.batching import batched
 from crfocr.reading.constraint import Constraint, Lexicon
 from crfocr.reading.decoding import Decoded, Decoder
@@ -160,6 +160,8 @@ class Recognizer:
         checkpoint, topology = self.checkpoint, self.framer.topology
         lengths = np.array([len(frames.pixels) for frames in strings])
         scores = raw.weighted(checkpoint.calibration.letters, checkpoint.calibration.transitions)
+        if options.isolated and self.constraint:
+            scores = lookalikes.merged(scores, self.alphabet, self.constraint.automaton)
         context = checkpoint.weighted_context()
         decoder = Decoder(self.alphabet, topology, context, self._letter_constraint, options)
         plain = topology.aligned and not context and not self.constraint and options.top == 1
