@@ -87,7 +87,7 @@ class GlyphRecipe(Recipe):
 
 class LineRecipe(Recipe):
     own_letters = UNREADABLE
-    lr, tuning_lr = 2e-3, 6e-4
+    lr, tuning_lr = 2e-3, 4e-4
     guided_steps = 200
     _LINES_A_STEP = 16
     _SHORT = 14  # frames: lines up to this long go together, lest a step hold only oddities

@@ -25,7 +25,7 @@ _WARM_UP, _TUNING_WARM_UP = 100, 20  # steps
 _DECAY_STEPS = 500  # Adam's rate falls as the root of the steps, from about here on
 _RECENCY = 8  # step t weighs t ** 8 in the average
 _INDICATOR_PACE = 5.0  # their weights are scores themselves, and have much further to go
-_HEAD_PACE = 5.0  # in tuning, of a network's last layer, where a new letter starts from 0
+_HEAD_PACE = 8.0  # in tuning, of a network's last layer, where a new letter starts from 0
 _CLIP = 2.0  # the longest gradient, for each letter of a step
 
 

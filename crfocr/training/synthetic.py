@@ -15,7 +15,7 @@ from crfocr.config import RenderConfig
 from crfocr.data.render.fonts import find_fonts
 from crfocr.data.render.renderer import Renderer
 from crfocr.data.render.spoiling import spoil
-from crfocr.data.render.texts import any_of, lines_of, mixed_texts
+from crfocr.data.render.texts import Texts, any_of, lines_of, mixed_texts
 from crfocr.data.sample import Example
 from crfocr.errors import CrfocrError
 from crfocr.files import BUNDLE, read_text
@@ -31,7 +31,10 @@ WORD_LIST = BUNDLE / "data" / "american-english.txt"
 _PATTERN_STRINGS = 10_000
 _TRIES = 100
 # For each labelled picture of an epoch:
-_SPOILED, _REHEARSED, _BLANK = 0.07, 0.2, 0.04
+_SPOILED, _REHEARSED, _BLANK = 0.07, 0.15, 0.03
+# Short and clean, so that they teach nothing unless it is being forgotten. With long, cluttered
+# ones, tuning on 100 cheques ends five points lower.
+_REHEARSED_LETTERS, _REHEARSED_CLUTTER = 5, 0.0
 _COMMON_FONTS = "DejaVuS*.ttf", "STIXGeneral*.ttf"  # those that come with matplotlib
 
 
@@ -93,17 +96,23 @@ def reminders(examples: Sequence[Example], known: str, framer: Framer) -> list[S
     import matplotlib
 
     folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
-    fonts = [x for name in _COMMON_FONTS for x in folder.glob(name) if "Display" not in x.name]
+    found = sorted(path for name in _COMMON_FONTS for path in folder.glob(name))
+    fonts = [path for path in found if "Display" not in path.name]  # those have only symbols
     (widest,) = find_fonts([folder / "DejaVuSans.ttf"])
     known = "".join(filter(widest.spells, known.replace(UNREADABLE, "")))
-    texts = mixed_texts(_words(), known) if known.strip() else partial(any_of, [""])
-    renderer = Renderer(fonts=sorted(fonts), texts=texts)
     written = [example for example in examples if example.text]
     shares: list[tuple[Draw, float]] = [
-        (renderer, _REHEARSED if known else _BLANK),
         (partial(_spoiled, written, framer), _SPOILED),
+        (Renderer(fonts=fonts, texts=partial(any_of, [""])), _BLANK),
     ]
+    if known.strip():
+        texts = partial(_shortened, mixed_texts(_words(), known))
+        shares.append((Renderer(fonts=fonts, texts=texts, clutter=_REHEARSED_CLUTTER), _REHEARSED))
     return [Source(Framing(x, framer), max(round(share * len(written)), 1)) for x, share in shares]
+
+
+def _shortened(texts: Texts, random: Generator) -> str:
+    return texts(random)[:_REHEARSED_LETTERS].strip()
 
 
 def _spoiled(examples: Sequence[Example], framer: Framer, random: Generator) -> tuple[Greys, str]:
