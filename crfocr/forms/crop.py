@@ -23,7 +23,7 @@ class Crop(NamedTuple):
     to_scan: Homography
     """From `scanned`."""
     inked: float
-    """How much of the box is written on."""
+    """How much of the middle of the box is written on."""
     problem: str | None
     columns: Indices
     """The column of `scanned` that each of `clean` stands for."""

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -90,14 +91,30 @@ def ink_of(greys: Greys, widest: int) -> Ink:
     return np.asarray(255 - cv2.divide(greys, np.maximum(paper, 1), scale=255), np.uint8)
 
 
-def components(mask: Mask) -> NDArray[np.int32]:
-    """A number from 1 for each connected mark, and 0 for the paper."""
-    return np.asarray(cv2.connectedComponents(mask.view(np.uint8))[1])
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """The connected parts of a mask. Only its set pixels are kept, since they are few."""
 
+    shape: tuple[int, ...]
+    places: NDArray[np.intp]
+    """Of those pixels, in the flattened mask."""
+    numbers: NDArray[np.intp]
+    """The mark that each belongs to."""
+    areas: NDArray[np.intp]
 
-def share_in(marks: NDArray[np.int32], region: Mask) -> NDArray[np.float64]:
-    """For each mark, how much of it lies in the region. For the paper, 0."""
-    inked = marks > 0
-    numbers = marks[inked]
-    inside = np.bincount(numbers, region[inked], minlength=1)
-    return inside / np.maximum(np.bincount(numbers, minlength=1), 1)
+    @classmethod
+    def of(cls, mask: Mask) -> Self:
+        places = np.flatnonzero(mask)
+        labels = cv2.connectedComponents(mask.view(np.uint8))[1]
+        numbers = labels.take(places).astype(np.intp) - 1
+        return cls(mask.shape, places, numbers, np.bincount(numbers))
+
+    def share_in(self, region: Mask) -> NDArray[np.float64]:
+        """For each mark, how much of it lies in the region."""
+        return np.bincount(self.numbers, region.take(self.places)) / self.areas
+
+    def mask(self, chosen: Mask) -> Mask:
+        """The pixels of the chosen marks."""
+        mask = np.zeros(self.shape, bool)
+        mask.put(self.places[chosen[self.numbers]], True)
+        return mask

@@ -8,8 +8,7 @@ from crfocr.reading.reading import Guess, Reading
 from crfocr.reading.types import Meaning, Type
 
 TICKED = "x"
-# Shares of the box that are inked. The thinnest tick has about twice the first, a speck half.
-_UNDECIDED = 0.025
+_UNDECIDED = 0.05  # of the box's middle: the thinnest tick inks twice this, and a speck half
 _STEEPNESS = 5  # so that from two thirds of that share to one and a half times it is for review
 _SUREST = 0.999  # as a measure of ink can be
 

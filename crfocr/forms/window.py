@@ -13,7 +13,7 @@ import numpy as np
 
 from crfocr.forms import pixels
 from crfocr.forms.crop import Crop
-from crfocr.forms.pixels import Homography, components, morphed, share_in, spread
+from crfocr.forms.pixels import Homography, Marks, morphed, spread
 from crfocr.image.picture import Box, Greys, Ink, Mask, bounds
 
 LINE = 64
@@ -21,8 +21,10 @@ LINE = 64
 _OVERFLOW = 3 * LINE, 2 * LINE // 3  # how far writing is followed sideways, and up and down
 _LETTER_GAP = 2 * LINE // 3  # beyond the box, a mark this near to the writing is more of it
 _SHIFT = LINE // 6  # how far from its aligned place a field may lie, on paper that is not flat
+_ALIKE = 0.01  # correlations that differ by less are a tie
 _SLACK = 3  # how far print may then still be off, or bolder
 _EDGE = LINE // 8  # a box's frame may lie this far inside what the form file says
+_RIM = 0.22  # of a tick box's side: a round frame stays within this, should it escape erasing
 _SPECK = 12  # pixels of area
 _INK = 60  # of 255: pencil is darker, and a watermark or the other side's print is paler
 _PRINT = 35  # combs and prompts are often pale on purpose
@@ -61,6 +63,7 @@ class Window:
         own = box.moved(-outer.left, -outer.top)
         others = [other.moved(-outer.left, -outer.top) for other in boxes if other != box]
         ink = _ink(pixels.warped(page, to_page, outer.width, outer.height), own)
+        theirs = pixels.covered(ink.shape, others)
         inked = ink > _PRINT
         lines = _lines(inked, own)
         written = np.zeros_like(inked)
@@ -68,14 +71,12 @@ class Window:
             insides = [*pixels.cell_boxes(own, cells or 1), *others]
             written = pixels.covered(ink.shape, [pixels.grown(x, -_EDGE, -_EDGE) for x in insides])
             lines &= ~written | morphed(inked, cv2.MORPH_OPEN, 2 * LINE, 1)
-        marks = components(inked & ~spread(lines, 1))
-        printed = (marks > 0) & (share_in(marks, written) == 0)[marks]
+        marks = Marks.of(inked & ~spread(lines, 1))
+        printed = marks.mask(marks.share_in(written) == 0)
         paper = ink[~spread(inked, _SLACK)]
         tint = int(np.percentile(paper, 98)) if paper.size else 0
         ink = ink * spread(lines | printed, 1)
-        return cls(
-            to_page, own, cells, pixels.covered(ink.shape, others), ink, lines, printed, tint
-        )
+        return cls(to_page, own, cells, theirs, ink, lines, printed, tint)
 
     @property
     def has_prompt(self) -> bool:
@@ -95,10 +96,10 @@ class Window:
         clean = _erased(ink, lines | marks)
         writing, foreign, disputed = self._writing(clean > _INK)
         inside = pixels.covered(ink.shape, [self.box])
-        inked = float(self.box.of(clean > _INK).mean())
-        clean = _paler(clean, self.tint) * (
-            (inside & ~spread(foreign, 2)) | spread(writing, _SLACK)
-        )
+        middle = pixels.grown(self.box, -int(_RIM * self.box.width), -int(_RIM * self.box.height))
+        inked = float(middle.of(clean > _INK).mean())
+        kept = (inside & ~spread(foreign, 2)) | spread(writing, _SLACK)
+        clean = _paler(clean, self.tint) * kept
         restored = _separators(marks & inside & ~lines, writing)
         if not self.cells:
             restored |= _baseline(lines, writing)
@@ -141,33 +142,32 @@ class Window:
         if self.ink.any():
             fits = cv2.matchTemplate(~greys, self.ink, cv2.TM_CCOEFF_NORMED)
             # Along a lone line all places fit alike, so the nearest of the best is taken.
-            best = np.argwhere(fits >= fits.max() - 0.01)
+            best = np.argwhere(fits >= fits.max() - _ALIKE)
             y, x = best[np.abs(best - _SHIFT).sum(1).argmin()].tolist()
         shift = pixels.translation(x - _SHIFT, y - _SHIFT)
         return Box(x, y, x + width, y + height).of(greys), shift
 
     def _marks_in(self, ink: Ink) -> Mask:
         """The page's marks that the scan has too, less what is written over them in darker ink."""
-        marks = components(self.marks)
-        shared = (share_in(marks, spread(ink > _PRINT // 2, _SLACK)) >= _SAME_MARK)[marks]
+        marks = Marks.of(self.marks)
+        shared = marks.mask(marks.share_in(spread(ink > _PRINT // 2, _SLACK)) >= _SAME_MARK)
         darkest = spread(self.ink * shared, _SLACK)
         return np.asarray((darkest > 0) & (ink // 2 <= darkest))
 
     def _writing(self, inked: Mask) -> tuple[Mask, Mask, bool]:
         """This field's writing, what pokes in from outside, and whether a mark may be either."""
-        marks = components(inked)
+        marks = Marks.of(inked)
         inside = pixels.covered(inked.shape, [self.box])
-        own, theirs = share_in(marks, inside), share_in(marks, self.others & ~inside)
+        own, theirs = marks.share_in(inside), marks.share_in(self.others & ~inside)
         level = Box(0, self.box.top, inked.shape[1], self.box.bottom)
-        in_line = share_in(marks, pixels.covered(inked.shape, [level])) > _OWN
-        large = np.bincount(marks[inked], minlength=1) > _SPECK
+        in_line = marks.share_in(pixels.covered(inked.shape, [level])) > _OWN
+        large = marks.areas > _SPECK
         possible = in_line & (own >= theirs) & large
-        words = components(morphed(possible[marks], cv2.MORPH_DILATE, _LETTER_GAP, _EDGE))
-        begun = share_in(words, (possible & (own > _OWN))[marks]) > 0
-        writing = possible[marks] & begun[words]
-        taken = share_in(marks, writing) > 0
+        words = Marks.of(morphed(marks.mask(possible), cv2.MORPH_DILATE, _LETTER_GAP, _EDGE))
+        begun = words.share_in(marks.mask(possible & (own > _OWN))) > 0
+        taken = possible & (marks.share_in(words.mask(begun)) > 0)
         disputed = large & (own > _POKING) & (~taken | (theirs > _POKING))
-        return writing, (large & ~taken & (own < 0.5))[marks], bool(disputed.any())
+        return marks.mask(taken), marks.mask(large & ~taken & (own < 0.5)), bool(disputed.any())
 
 
 def _ink(greys: Greys, box: Box) -> Ink:
@@ -201,8 +201,8 @@ def _separators(marks: Mask, writing: Mask) -> Mask:
         return np.zeros_like(marks)
     line = Box(extent.left, extent.top, extent.right, len(marks))
     gaps = pixels.covered(marks.shape, [line]) & ~writing.any(0)
-    numbered = components(marks)
-    return np.asarray((share_in(numbered, gaps) > 0.5)[numbered])
+    numbered = Marks.of(marks)
+    return numbered.mask(numbered.share_in(gaps) > 0.5)
 
 
 def _baseline(lines: Mask, writing: Mask) -> Mask:
@@ -212,8 +212,8 @@ def _baseline(lines: Mask, writing: Mask) -> Mask:
         return np.zeros_like(lines)
     feet = Box(extent.left, extent.top + extent.height // 2, extent.right, extent.bottom + 1)
     below = pixels.covered(lines.shape, [pixels.grown(feet, _EDGE, 2 * _EDGE)])
-    level = components(morphed(lines, cv2.MORPH_OPEN, LINE, 1) & below)
-    return np.asarray((share_in(level, pixels.covered(lines.shape, [feet])) > 0)[level])
+    level = Marks.of(morphed(lines, cv2.MORPH_OPEN, LINE, 1) & below)
+    return level.mask(level.share_in(pixels.covered(lines.shape, [feet])) > 0)
 
 
 def _within(box: Box, picture: Greys) -> bool:

@@ -182,8 +182,15 @@ def test_a_printed_decimal_point_counts_and_a_pale_prompt_does_not():
     assert written(page) == {"price": "123.45", "day": "24/03/2024"}
 
 
-@pytest.mark.parametrize("copy", ["", "x"], ids=["blank page", "ticked page"])
-def test_ticks(copy):
+def round_box():
+    page = blank()
+    page.paste(255, (1155, 657, 1212, 714))
+    ImageDraw.Draw(page).ellipse((1160, 662, 1206, 708), None, 0, 2)
+    return page
+
+
+@pytest.mark.parametrize(("blank", "copy"), [(blank, ""), (blank, "x"), (round_box, "x")])
+def test_ticks(blank, copy):
     page = filled(blank(), {"receipts": copy}, np.random.default_rng(0))
     form = form_of(page, "receipts: {box: [1156, 658, 1210, 712], type: tick}")
     tick, cross, solid, speck, _ = pages = [blank() for _ in range(5)]
