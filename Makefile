@@ -30,6 +30,8 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
+	$(BIN)/python benchmarks/start_up.py
+	$(BIN)/python benchmarks/forms.py speed
 	$(BIN)/python benchmarks/chain.py
 	$(BIN)/python benchmarks/linear.py
 	$(BIN)/python benchmarks/new_words.py english

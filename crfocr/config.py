@@ -105,7 +105,7 @@ class TrainingConfig(Section):
     """Passes of Adam, or the most iterations of L-BFGS. By default suited to the data."""
     patience: int | None = Field(default=None, ge=1)
     """Stop after so many epochs without fewer validation errors. By default half of `epochs`,
-    at least 10, given 30 validation samples."""
+    at least 10, given 200 validation samples."""
     l2: float | None = Field(default=None, ge=0)
     """Adds this times the weights' squared norm to the summed loss. 0 with a network, else 1."""
     tolerance: float = Field(default=1e-5, ge=0)
@@ -159,13 +159,13 @@ def load_config(source: ConfigSource, overrides: Iterable[str] = ()) -> Config:
             text = read_text(path)
         except CrfocrError as error:
             raise UsageError(str(error)) from None
-        settings = _flatten(_parse(text, str(path)), path.parent, str(path))
+        settings = _flatten(parse_yaml(text, str(path)), path.parent, str(path))
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals:
             raise UsageError(f"--set {override}: write it as KEY=VALUE")
         listed = value.startswith("[") and key not in ("data.alphabet", "data.render.pattern")
-        settings |= _flatten({key: _parse(value, "--set") if listed else value}, Path(), "--set")
+        settings |= _flatten({key: parse_yaml(value, "--set") if listed else value}, Path(), "--set")
 
     nested: dict[str, Any] = {"data": {}}
     for key, (setting, _) in settings.items():
@@ -230,7 +230,7 @@ class _Loader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def _parse(text: str, origin: str) -> Any:
+def parse_yaml(text: str, origin: str) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:

@@ -89,7 +89,7 @@ def codes(tmp_path_factory):
 @pytest.fixture(scope="session")
 def uncut_run(codes):
     data = {"train": codes / "train.csv", "test": codes / "test.csv"}
-    return crfocr.train({"data": data, "training": {"epochs": 16}}, codes / "run")
+    return crfocr.train({"data": data, "training": {"epochs": 12}}, codes / "run")
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from typing import Any, Self
 from pydantic import Field, ValidationError
 
 from crfocr import limits
-from crfocr.config import _parse as parse_yaml
+from crfocr.config import parse_yaml as parse_yaml
 from crfocr.errors import CrfocrError, UsageError, suggest
 from crfocr.files import BASE, read_text
 from crfocr.forms.page import COLUMNS_AFTER, COLUMNS_BEFORE, file_and_page

@@ -30,7 +30,7 @@ _WATCHED = 64  # training examples whose accuracy is followed, and at most one i
 _WATCHED_STEP = 8
 _WATCH_EVERY = 6  # iterations of L-BFGS, since each takes hardly longer than watching
 _LEAST_PATIENCE = 10
-_TELLING_VALIDATION = 30  # samples: on fewer, a model improves without its errors falling
+_TELLING_VALIDATION = 200  # samples: on fewer, a model improves without its errors falling
 _NOT_READING = 0.7  # a share of wrong letters, as in the first epochs on uncut lines
 _QUICK = Options(letters=False, beam=4)
 

@@ -7,6 +7,7 @@ any epoch is a finished one, and a run can be made longer without changing what 
 import copy
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -132,7 +133,7 @@ def _optimizers(model: Model, settings: TrainingConfig, tuning: bool) -> list[Op
             else:
                 others.append(weights)
     decay = 0 if inner else settings.weight_decay
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": others, "pace": 1, "weight_decay": decay},
         {"params": heads, "pace": _HEAD_PACE if tuning else 1, "weight_decay": decay},
         {"params": indicators, "pace": _INDICATOR_PACE, "weight_decay": 0},

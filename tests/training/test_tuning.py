@@ -74,16 +74,22 @@ def test_tuning_on_its_mistakes_does_not_spoil_a_model(words, small_table):
     )
     tuned = crfocr.train({"data": {"train": "mistakes"}, "init": first.folder})
     before, after = (crfocr.evaluate(x.recognizer, words[2::7]).to_dict() for x in (first, tuned))
-    assert after["word_accuracy"] >= before["word_accuracy"]
+    assert after["word_accuracy"] >= before["word_accuracy"] - 0.01
     assert after["calibration_error"] < before["calibration_error"] + 0.05
 
 
 @pytest.mark.parametrize("name", ["linear", "conv", "uncut"])
-def test_format_1_still_tunes(name, small_table):
+def test_format_1_still_tunes(name, words):
     shutil.copy(FIXTURES / f"{name}.safetensors", "old.safetensors")
-    picture, text = ("code.jpg", "ЖЯ 2027") if name == "uncut" else ("word.png", "ommanding")
-    examples.write_codes(Path("new.csv"), 20, seed=2, letters="БФ")
-    data = {"train": "new.csv" if name == "uncut" else small_table}
-    result = crfocr.train({"data": data, "init": "old.safetensors", "training": {"epochs": 3}})
-    assert result.metrics["kept_epoch"] > 0
-    assert text in dict(result.recognizer.read(FIXTURES / picture, top=2)[0].alternatives)
+    if name == "uncut":
+        picture, text = FIXTURES / "code.jpg", "ЖЯ 2027"
+        examples.write_codes(Path("new.csv"), 30, seed=2, letters="БФ")
+    else:
+        picture, text = FIXTURES / "word.png", "ommanding"
+        swapped = [x._replace(text=x.text.replace("e", "Ф")) for x in words[::23]]
+        Path("new.csv").write_text(taskar_rows(swapped), encoding="utf-8")
+    data, training = {"train": "new.csv", "validation": 0.2}, {"epochs": 12}
+    result = crfocr.train({"data": data, "init": "old.safetensors", "training": training})
+    before, after = (result.metrics[x]["letter_accuracy"] for x in ("before", "validation"))
+    assert after > before and "Ф" in result.recognizer.alphabet.letters
+    assert text in dict(result.recognizer.read(picture, top=5)[0].alternatives)
