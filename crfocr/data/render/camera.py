@@ -125,7 +125,8 @@ def _lit(light: Layer, page: Page, chance: Chance) -> Layer:
         y = np.arange(height, dtype=np.float32)[:, None] - chance.between(0, height)
         x = np.arange(width, dtype=np.float32) - chance.between(0, width)
         angle = chance.normal(0.5) + chance.pick((0, math.pi))
-        distance = (x * math.cos(angle) + y * math.sin(angle)) / chance.between(1.5, 30)
+        softness = 30 ** chance.between(-0.2, 1)  # pixels: hard edges as often as soft ones
+        distance = (x * math.cos(angle) + y * math.sin(angle)) / softness
         light = light * (1 - chance.between(0.15, 0.7) * (0.5 + 0.5 * np.tanh(distance)))
     return light
 

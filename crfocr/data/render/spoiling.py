@@ -17,8 +17,8 @@ from crfocr.data.render.arrays import (
 )
 from crfocr.data.render.chance import Chance
 
-WAYS = {"upside down": 27, "sideways": 15, "struck": 30, "stacked": 28}
-STRIKES = {"thin": 45, "thick": 15, "diagonal": 10, "scribble": 30}
+WAYS = {"upside down": 32, "sideways": 12, "struck": 38, "stacked": 18}
+STRIKES = {"thin": 60, "thick": 10, "diagonal": 12, "scribble": 18}
 STILL_LETTERS = set("01689HIMNOSWXZbdlnopqsuxz" + "НИОХЖФнохжфиΗΙΝΟΧΖΘΦΞο")
 """Upside down, each of these is itself or another letter."""
 MOST_LINES = 14

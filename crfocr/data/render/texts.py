@@ -23,8 +23,8 @@ KINDS = {
     "code": 13,
     "jumble": 4,
     "address": 0.8,
-    "dash": 0.6,
-    "sign": 0.6,
+    "dash": 1.6,
+    "sign": 0.8,
 }
 WORDS = {"listed": 52, "function": 22, "form": 7, "invented": 15, "place": 4}
 WORD_LENGTHS = dict(enumerate([0.3, 2, 6, 9, 10, 9, 8, 7, 5, 4, 2, 1.5, 1, 0.5], start=1))

@@ -17,7 +17,7 @@ SHARES = {
     Kind.HAND_FONT: 17,
     Kind.PEN_LETTERS: 7,
     Kind.PEN_JOINED: 5,
-    Kind.PEN_DIGITS: 9,
+    Kind.PEN_DIGITS: 11,
     Kind.SCAN_LETTERS: 3,
     Kind.PEN_WORDS: 15,
     Kind.SCAN_WORDS: 4,
