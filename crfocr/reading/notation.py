@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache, partial
@@ -111,6 +111,8 @@ def _date_notation(form: str) -> Notation:
         raise UsageError(f"type date:{form}: {unknown[0]} is not one of {' '.join(_DATE_CODES)}")
     if not {"%y", "%Y"} & set(codes) or len(set(codes)) < len(codes):
         raise UsageError("a date needs a format with a year and no code twice, as date:%d/%m/%Y")
+    if "%d" in codes and not {"%m", "%b", "%B"} & set(codes):
+        raise UsageError(f"type date:{form}: a day needs a month, %m")
     loose, packed = zip(*(_DATE_CODES.get(x, (re.escape(x),) * 2) for x in parts), strict=True)
     patterns = [
         _DATE_SEPARATOR.join(f"({part})" for part in loose),
@@ -120,10 +122,19 @@ def _date_notation(form: str) -> Notation:
     def parse(text: str) -> date:
         for pattern in patterns:
             if match := re.fullmatch(pattern, text):
-                return datetime.strptime(" ".join(match.groups()), " ".join(parts)).date()
+                return _date(parts, match.groups())
         raise ValueError
 
     return Notation("|".join(patterns), parse)
+
+
+def _date(parts: Sequence[str], written: Sequence[str]) -> date:
+    """By itself, strptime ignores a wrong weekday and carries day 366 into the next year."""
+    day = datetime.strptime(" ".join(written), " ".join(parts)).date()
+    for part, text in zip(parts, written, strict=True):
+        if part in ("%a", "%A", "%j") and day.strftime(part).lower() != text.lower().zfill(3):
+            raise ValueError
+    return day
 
 
 def _identifier_notation(name: str) -> Notation:
