@@ -11,6 +11,7 @@ from crfocr.language.automaton import Indices
 
 _LETTER_GAP, _WORD_GAP = 0.25, 0.9  # in heights of the writing, as in ordinary handwriting
 _FAINT = 0.2  # of the darkest stroke: a column with nothing darker is empty
+_CELL_RIM = 0.2  # of an empty cell's width: its neighbours may reach this far into it
 
 
 class Crop(NamedTuple):
@@ -24,7 +25,10 @@ class Crop(NamedTuple):
     """From `scanned`."""
     inked: float
     """How much of the middle of the box is written on."""
+    marked: bool
+    """Whether the box holds a stroke or a blot, however pale."""
     problem: str | None
+    """Why `clean` may lack some of the writing."""
     columns: Indices
     """The column of `scanned` that each of `clean` stands for."""
 
@@ -47,7 +51,8 @@ class Crop(NamedTuple):
         writing = bounds(inked)
         if writing is None:
             return self
-        middles = [pixels.grown(x, -x.width // 5, 0) for x in pixels.cell_boxes(self.box, cells)]
+        rim = round(_CELL_RIM * self.box.width / cells)
+        middles = [pixels.grown(cell, -rim, 0) for cell in pixels.cell_boxes(self.box, cells)]
         kept = np.ones(ink.shape[1], bool)
         for begin, end in runs(~inked.any(0)):
             spans_a_cell = any(begin <= x.left and x.right <= end for x in middles)

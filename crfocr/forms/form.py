@@ -29,7 +29,8 @@ from crfocr.reading.recognizer import Recognizer
 _PAGES_A_BATCH = 16  # the search is much faster on several pictures at once
 _FIRST_BATCHES = 1, 3, 8  # but the first rows should show at once
 _ALIGNERS = 2  # threads: more would only wait for the one that decodes and searches
-_RIVALS_SHOWN = 4
+_RIVALS_SHOWN = 4  # of the candidates that were checked: the rest would only swell the output
+_NOT_EMPTY = "its box is not empty, but nothing in it can be read"
 
 
 class _Scan(NamedTuple):
@@ -154,7 +155,7 @@ class Form:
             for name, guesses in joint.choose(fields, rules).items()
             if readings[name].confidence
         }
-        return readings | chosen
+        return {name: _explained(x, min_confidence) for name, x in (readings | chosen).items()}
 
     def _operand(self, name: str, text: str) -> Operand | None:
         meaning = self.layout.fields[name].type.meaning(text)
@@ -180,8 +181,20 @@ class Form:
 
 
 def _placed(reading: Reading, crop: Crop) -> Reading:
-    """With its letters' boxes in the scan, and no confidence if the crop lacks some writing."""
+    """With its letters' boxes in the scan, and no confidence if it may miss some writing."""
     letters = [x._replace(box=x.box and crop.in_scan(x.box)) for x in reading.letters]
     if crop.problem:
         reading = reading._replace(status="review", confidence=0.0, problem=crop.problem)
+    elif crop.marked and reading.status == "blank":
+        reading = reading._replace(status="review", confidence=0.0, problem=_NOT_EMPTY)
     return reading._replace(letters=letters)
+
+
+def _explained(reading: Reading, min_confidence: float) -> Reading:
+    """Says what is written, where that is clear but the field does not allow it."""
+    free = reading.free
+    if reading.problem or not free or free.text == reading.text:
+        return reading
+    if reading.confidence < min_confidence <= free.confidence:
+        return reading._replace(value=None, problem=f"looks like '{free.text}'")
+    return reading

@@ -14,7 +14,7 @@ import numpy as np
 from crfocr.forms import pixels
 from crfocr.forms.crop import Crop
 from crfocr.forms.pixels import Homography, Marks, morphed, spread
-from crfocr.image.picture import Box, Greys, Ink, Mask, bounds
+from crfocr.image.picture import Box, Greys, Ink, Mask, bounds, runs
 
 LINE = 64
 """Pages are scaled so that their usual box is this high. Lengths here are pixels at that scale."""
@@ -25,15 +25,19 @@ _ALIKE = 0.01  # correlations that differ by less are a tie
 _SLACK = 3  # how far print may then still be off, or bolder
 _EDGE = LINE // 8  # a box's frame may lie this far inside what the form file says
 _RIM = 0.22  # of a tick box's side: a round frame stays within this, should it escape erasing
-_SPECK = 12  # pixels of area
+_SPECK = 12  # pixels of area: dust has fewer, and a decimal point more
+_STROKE = 80  # and the smallest letter or tick has more than this
 _INK = 60  # of 255: pencil is darker, and a watermark or the other side's print is paler
 _PRINT = 35  # combs and prompts are often pale on purpose
+_TRACE = 25  # too pale to follow as writing, but too dark to call the paper empty
 # Shares of a mark that lie in a box: a descender from the line above has less than the first,
 # and a letter that overflows has more than the second.
 _POKING, _OWN = 0.2, 0.3
 _BLACK = 128  # print that no scanner drops
 _SAME_MARK = 0.8  # a scan that has this share of a mark of the page has that mark
 _SAME_FRAME = 0.6  # less, since thin lines break up in a copy
+_MID_HEIGHT = 0.45, 0.6  # of a box: all writing crosses this band, and a caption stands above it
+_TINT = 98  # percentile of the paper's ink: a watermark covers more of it than dust does
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,8 @@ class Window:
     cells: int | None
     others: Mask
     """The boxes of other fields."""
+    margin: Mask
+    """The empty paper on each side of the box. What is written there may be meant for it."""
     ink: Ink
     """Of print alone."""
     lines: Mask
@@ -74,15 +80,20 @@ class Window:
         marks = Marks.of(inked & ~spread(lines, 1))
         printed = marks.mask(marks.share_in(written) == 0)
         paper = ink[~spread(inked, _SLACK)]
-        tint = int(np.percentile(paper, 98)) if paper.size else 0
+        tint = int(np.percentile(paper, _TINT)) if paper.size else 0
         ink = ink * spread(lines | printed, 1)
-        return cls(to_page, own, cells, theirs, ink, lines, printed, tint)
+        sheet = Box(0, 0, *page.shape[::-1]).moved(-outer.left, -outer.top)
+        occupied = (ink > _PRINT) | theirs | ~pixels.covered(ink.shape, [sheet])
+        # A filled copy does not tell where else on the form people are meant to write.
+        margin = np.zeros_like(inked) if filled else _margin(own, occupied)
+        return cls(to_page, own, cells, theirs, margin, ink, lines, printed, tint)
 
     @property
     def has_prompt(self) -> bool:
-        """Whether there are marks where one would write. A caption stands higher."""
+        """Whether there are marks where one would write."""
         inside = pixels.grown(self.box, -_EDGE, 0).of(self.marks)
-        return bool(inside[len(inside) * 9 // 20 : len(inside) * 6 // 10].sum() > _SPECK)
+        top, bottom = (int(share * len(inside)) for share in _MID_HEIGHT)
+        return bool(inside[top:bottom].sum() > _SPECK)
 
     def crop(self, scan: Greys, page_to_scan: Homography) -> Crop:
         to_scan = page_to_scan @ self.to_page
@@ -99,7 +110,9 @@ class Window:
         middle = pixels.grown(self.box, -int(_RIM * self.box.width), -int(_RIM * self.box.height))
         inked = float(middle.of(clean > _INK).mean())
         kept = (inside & ~spread(foreign, 2)) | spread(writing, _SLACK)
-        clean = _paler(clean, self.tint) * kept
+        clean = _paler(clean, self.tint)
+        traces = Marks.of(clean > _TRACE)
+        clean = clean * kept
         restored = _separators(marks & inside & ~lines, writing)
         if not self.cells:
             restored |= _baseline(lines, writing)
@@ -109,6 +122,8 @@ class Window:
         problem = self._problem(ink, view, to_scan, scan)
         if disputed and not problem:
             problem = "some writing is only partly in its box"
+        if not problem and self._has_strays(traces, kept):
+            problem = "something is written next to its box"
         view = Box(*np.clip(view, 0, ink.shape[::-1] * 2).tolist())
         return Crop(
             ~view.of(clean),
@@ -116,6 +131,7 @@ class Window:
             self.box.moved(-view.left, -view.top),
             to_scan @ pixels.translation(view.left, view.top),
             inked,
+            self._marked(traces, kept),
             problem,
             np.arange(view.width),
         )
@@ -168,6 +184,37 @@ class Window:
         taken = possible & (marks.share_in(words.mask(begun)) > 0)
         disputed = large & (own > _POKING) & (~taken | (theirs > _POKING))
         return marks.mask(taken), marks.mask(large & ~taken & (own < 0.5)), bool(disputed.any())
+
+    def _marked(self, traces: Marks, kept: Mask) -> bool:
+        """Whether the box holds a stroke or a blot."""
+        rim = int(_RIM * min(self.box.width, self.box.height))
+        inner = pixels.covered(traces.shape, [pixels.grown(self.box, -rim, -rim)])
+        return bool(((traces.areas > _STROKE) & (traces.share_in(inner & kept) > _POKING)).any())
+
+    def _has_strays(self, traces: Marks, kept: Mask) -> bool:
+        """Whether the margin holds a stroke that no field takes."""
+        # The paper's edge, a fold or a shadow runs out of the window. So may a second line.
+        height, width = traces.shape
+        within = Box(1, 1, width - 1, height - 1), Box(self.box.left, 0, self.box.right, height)
+        elsewhere = self.others | ~pixels.covered(traces.shape, within)
+        beside = traces.areas * traces.share_in(self.margin & ~kept) > _STROKE
+        return bool((beside & (traces.share_in(elsewhere) == 0)).any())
+
+
+def _margin(box: Box, occupied: Mask) -> Mask:
+    """It ends at whatever is next, so a cell of a table has none."""
+    near = pixels.grown(box, _EDGE, _EDGE)
+    own = pixels.covered(occupied.shape, [near])
+    occupied = occupied & ~own
+
+    def free_columns(band: Mask, through: int) -> list[int]:
+        free = np.asarray(~band.any(0))
+        return next(run for run in runs(free) if run[0] <= through < run[1])
+
+    left, right = free_columns(occupied[near.top : near.bottom], box.left)
+    top, bottom = free_columns(occupied.T[near.left : near.right], box.top)
+    strips = Box(left, near.top, right, near.bottom), Box(near.left, top, near.right, bottom)
+    return np.asarray(pixels.covered(occupied.shape, strips) & ~own & ~spread(occupied, _EDGE))
 
 
 def _ink(greys: Greys, box: Box) -> Ink:

@@ -118,6 +118,46 @@ def test_writing_between_boxes_is_not_dropped(form, at, name):
     assert page.fields[name].status == "review"
 
 
+def test_writing_next_to_a_box_is_not_dropped(form, texts):
+    page = write(blank(), (810, 885), "600.00")  # a correction
+    ImageDraw.Draw(page).line([(1225, 684), (1235, 700), (1255, 665)], 70, 3)  # a tick that misses
+    (page,) = form.read(scan(texts | {"receipts": ""}, page))
+    beside = [f"{name}: something is written next to its box" for name in ("total", "receipts")]
+    assert (page.status, page.broken_rules) == ("review", beside)
+
+
+def test_a_second_line_is_not_dropped(form, texts):
+    (page,) = form.read(scan(texts, write(blank(), (1100, 470), "or 29/03")))
+    assert page.to_review == ["end", "account"]  # it stands between them
+
+
+def test_the_desk_is_no_writing(form):
+    trimmed = on_a_desk(scan({}).crop((0, 0, 1620, 1169)))
+    by_a_keyboard = Image.new("L", (1900, 1169), 255)
+    by_a_keyboard.paste(blank())
+    write(by_a_keyboard, (1675, 285), "Q W")
+    assert [page.status for page in form.read([trimmed, by_a_keyboard])] == ["ok", "ok"]
+
+
+def test_the_next_cell_of_a_table_need_not_be_a_field():
+    page = blank()
+    ImageDraw.Draw(page).rectangle((740, 850, 1000, 920), None, 0, 2)
+    form = form_of(page, "total: {box: [400, 850, 740, 920]}")
+    assert form.read(scan({}, write(page, (810, 885), "600")))[0].status == "ok"
+
+
+def test_a_blot_or_a_pale_tick_is_not_blank(form):
+    page = blank()
+    ImageDraw.Draw(page).rectangle((410, 858, 730, 912), 0)
+    ImageDraw.Draw(page).line([(1166, 684), (1178, 702), (1202, 666)], 200, 4)
+    assert form.read(scan({}, page))[0].to_review == ["total", "receipts"]
+
+
+def test_what_a_field_does_not_allow_is_quoted(form, texts):
+    (page,) = form.read(scan(texts | {"town": "Bremen Nord"}))
+    assert page.broken_rules == ["town: looks like 'Bremen Nord'"]
+
+
 def test_a_field_off_the_scan_is_not_blank(form, texts):
     (page,) = form.read(scan(texts).crop((0, 0, 1400, 1169)))
     assert page.status == "review" and "cut off" in page.fields["town"].problem
