@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 Writer = Callable[["PageReading"], object]
 _INTERRUPTED = 130  # the exit code that shells give for Ctrl-C
+_STOPS = "SIGINT", "SIGTERM", "SIGHUP"  # Ctrl-C, `kill`, and a terminal that is closed
 _COUNTS = {
     "ok": "ok",
     "review": "to review",
@@ -102,15 +103,17 @@ def _summary(counts: Counter[str], out: Path | None) -> str:
 
 @contextmanager
 def _deferred_interrupt() -> Iterator[Event]:
-    """Ctrl-C or `kill` only sets the event, so that no row is half written. A second one stops."""
+    """A signal only sets the event, so that no row is half written. A second Ctrl-C stops."""
     asked = Event()
 
-    def ask(*_: object) -> None:
-        if asked.is_set():
+    def ask(number: int, _: object) -> None:
+        if asked.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
         asked.set()
 
-    before = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
+    known = [number for number in signal.Signals if number.name in _STOPS]  # Windows has no SIGHUP
+    heeded = [number for number in known if signal.getsignal(number) != signal.SIG_IGN]  # nohup
+    before = {number: signal.signal(number, ask) for number in heeded}
     try:
         yield asked
     finally:

@@ -10,7 +10,7 @@ from typing import Any, Self
 from pydantic import Field, ValidationError
 
 from crfocr import limits
-from crfocr.config import parse_yaml as parse_yaml
+from crfocr.config import parse_yaml
 from crfocr.errors import CrfocrError, UsageError, suggest
 from crfocr.files import BASE, read_text
 from crfocr.forms.page import COLUMNS_AFTER, COLUMNS_BEFORE, file_and_page
@@ -22,7 +22,7 @@ from crfocr.reading.notation import is_quantity
 from crfocr.reading.types import Type
 from crfocr.record import Record
 
-_SMALLEST_BOX = 6  # pixels
+_SMALLEST_BOX = 6  # pixels: no letter or tick can be made out in fewer
 
 
 class FieldEntry(Record):
@@ -75,6 +75,9 @@ class Layout:
                 with blamed(f"field '{name}'"):
                     entry = FieldEntry.model_validate(_entries(keys, FieldEntry))
                     fields[name] = _field(name, entry, rules, page, path.parent)
+            for rule in rules:
+                with blamed(f"rule '{rule.text[:80]}'"):
+                    _check_kinds(rule, fields)
         return cls(path, page, form.filled, fields, rules)
 
 
@@ -125,6 +128,14 @@ def _field(name: str, entry: FieldEntry, rules: list[Rule], page: Greys, folder:
     lexicon = entry.lexicon and folder / entry.lexicon
     sums = [rule for rule in rules if rule.numeric and name in rule.names]
     return FormField(_box(entry, page), _type(entry, sums), lexicon, checkpoint)
+
+
+def _check_kinds(rule: Rule, fields: Mapping[str, FormField]) -> None:
+    """Text never equals a number, so such a rule would say the same of every page."""
+    numbers = [name for name in rule.names if is_quantity(fields[name].type.name)]
+    texts = [name for name in rule.names if name not in numbers]
+    if numbers and texts:
+        raise UsageError(f"'{texts[0]}' is text, but '{numbers[0]}' is not; give them one type")
 
 
 def _box(entry: FieldEntry, page: Greys) -> Box:

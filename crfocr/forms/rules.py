@@ -2,7 +2,9 @@
 
 import ast
 import itertools
+import keyword
 import operator
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -43,6 +45,7 @@ class Rule:
 
     @classmethod
     def parse(cls, text: str, fields: Collection[str]) -> Self:
+        _check_names(text, fields)
         try:
             tree = ast.parse(text.strip(), mode="eval").body
             if not isinstance(tree, ast.Compare):
@@ -75,6 +78,17 @@ def operand(value: Value | None) -> Operand:
     if isinstance(value, str):
         return value
     return Decimal(value.toordinal() if isinstance(value, date) else value or 0)
+
+
+def _check_names(text: str, fields: Collection[str]) -> None:
+    """Python would take `from`, `net-sum` or `2` for something else than a field."""
+    for name in fields:
+        usable = name.isidentifier() and not keyword.iskeyword(name)
+        if not usable and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", text):
+            raise UsageError(
+                f"the field '{name}' needs another name to be in a rule: letters, digits and _, "
+                "starting with a letter, and no keyword of Python"
+            )
 
 
 def _term(node: ast.expr, fields: Collection[str]) -> _Term:

@@ -30,6 +30,7 @@ _WIDTHS = {"source": 220, "page": 60, "status": 80, "to_review": 170}
 _WIDEST, _NOTE_WIDTH = 420, 300
 _EMU = 9525  # the file's units in a pixel
 _EXACT_DIGITS = 15  # Excel rounds longer numbers
+_FIRST_YEAR = 1900  # and shows earlier dates as #####
 
 
 @contextmanager
@@ -84,6 +85,8 @@ class _Sheet:
     def _cell(self, value: Value | None) -> Cell:
         if isinstance(value, int | Decimal) and sum(map(str.isdigit, str(value))) > _EXACT_DIGITS:
             value = str(value)
+        if isinstance(value, date) and value.year < _FIRST_YEAR:
+            value = value.isoformat()
         if isinstance(value, str):
             text = value.encode(errors="replace").decode()  # a file's name may be any bytes
             cell = WriteOnlyCell(self.sheet, ILLEGAL_CHARACTERS_RE.sub("?", text))

@@ -3,7 +3,7 @@
 import csv
 import json
 import signal
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,9 @@ from PIL import Image
 
 import crfocr
 from crfocr.example_forms import blank, filled
+from crfocr.forms.page import PageReading
+from crfocr.forms.spreadsheet import workbook
+from crfocr.image.picture import Box
 
 BOX = "box: [400, 250, 700, 320]"
 
@@ -35,6 +38,10 @@ BOX = "box: [400, 250, 700, 320]"
         (f"a: {{{BOX}}}\n  a: {{{BOX}}}", "form.yaml:4: 'a' is set twice"),
         (f"net: {{{BOX}}}\nrules: [nett > 0]", "rule 'nett > 0': .* did you mean 'net'"),
         (f"a: {{{BOX}, type: iban}}\nrules: [a > 0]", "field 'a': rule 'a > 0' needs a number"),
+        (f"from: {{{BOX}}}\nrules: [from > 0]", "rule 'from > 0': the field 'from' needs another"),
+        (f"a-b: {{{BOX}}}\nrules: [a-b > 0]", "the field 'a-b' needs another name"),
+        (f"a: {{{BOX}, type: amount}}\n  b: {{{BOX}}}\nrules: [a != b]", "'b' is text, but 'a'"),
+        (f"a: {{{BOX}, type: 'date:%d/%Y'}}", "field 'a': .* a day needs a month"),
         ("", "fields: is required"),
     ],
 )
@@ -102,11 +109,30 @@ def test_csv_and_jsonl(run, form_file, scans):
     assert Path("rows.csv").read_bytes() == before
 
 
-def test_an_interrupted_run_keeps_its_rows(run, form_file, scans, monkeypatch):
+def test_cells_that_excel_would_spoil_are_text():
+    values = {"old": date(1899, 12, 1), "long": 10**16 + 1, "sum": "=1+1"}
+    fields = {
+        name: crfocr.Reading(crfocr.Sample(name), "ok", value=x) for name, x in values.items()
+    }
+    with workbook(Path("rows.xlsx"), dict.fromkeys(values, Box(0, 0, 90, 30))) as add:
+        add(PageReading("scan.png", 1, "ok", fields))
+    cells = openpyxl.load_workbook("rows.xlsx").active[2][3:6]
+    assert [(x.value, x.data_type) for x in cells] == [(str(x), "s") for x in values.values()]
+
+
+@pytest.fixture(params=[signal.SIGINT, signal.SIGHUP])
+def stop(request):
+    """A signal that fails the test, unless the command handles it."""
+    before = signal.signal(request.param, lambda *_: pytest.fail("the signal was not handled"))
+    yield request.param
+    signal.signal(request.param, before)
+
+
+def test_an_interrupted_run_keeps_its_rows(run, form_file, scans, stop, monkeypatch):
     stream = crfocr.Form.stream
 
     def interrupted(*arguments, **keywords):
-        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(stop)
         return stream(*arguments, **keywords)
 
     monkeypatch.setattr(crfocr.Form, "stream", interrupted)
