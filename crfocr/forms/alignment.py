@@ -22,18 +22,21 @@ from crfocr.image.picture import Box, Greys, Ink, Mask
 # Lengths are in pixels of a page that has been scaled to this area: A4 at about 90 dpi.
 _AREA = 780_000
 _STROKE = 21  # what is darker than its surroundings and narrower than this is print
-_FEATURES = 1500
+_SOFTENING = 0.9  # a Gaussian's deviation, so that sharp print and blurred print look alike
+_FEATURES = 1500  # matching takes time by the square of their number
+_LEVELS = 6  # of ORB's pyramid: both pictures have one area, so their scales differ little
 _DISTINCT = 0.85  # Lowe's ratio, on the lax side since forms repeat themselves
 _FIRST_ERROR, _FINAL_ERROR = 5.0, 2.5  # how far a point may lie from a homography and support it
-_FEWEST_POINTS = 10
-_LANDMARKS = 250
+_FEWEST_POINTS = 10  # any four fit a homography, and a few more do by chance
+_LANDMARKS = 250  # at most: about one for each printed word of a form
+_CORNER = 0.05  # of the strongest corner: what is weaker is grain, and no landmark
 _PATCH = 14  # from a landmark's centre to its edge: about a short word
 _REACH = 8  # how far from its place a landmark is sought, for paper that is not flat
 _FOUND = 0.6  # correlation: blurred print has more, and other words in its place have less
 _ENOUGH = 0.5  # of the landmarks: writing hides some, and on a filled copy some are writing
 _ROUNDS, _MOST = 4, 0.95  # refining ends early once this share is found, all close to their places
 _LACKING = 0.12  # of its ink, beyond twice what blur takes from all: a landmark has other print
-_NEIGHBOURS = 7
+_NEIGHBOURS = 7  # landmarks whose median shift stands for a place: a few may be astray
 _CLOSE_UP = 1.8  # the second try looks this much closer, for a page that is small in its photo
 
 
@@ -80,7 +83,7 @@ class Aligner:
         # No two scanners show a solid black area alike.
         solid = pixels.morphed(small, cv2.MORPH_CLOSE, _PATCH, _PATCH) < np.median(small) / 2
         room = pixels.covered(ink.shape, [inside]) & ~pixels.spread(~printed | solid, _PATCH)
-        found = cv2.goodFeaturesToTrack(ink, _LANDMARKS, 0.05, _PATCH, mask=room.view(np.uint8))
+        found = cv2.goodFeaturesToTrack(ink, _LANDMARKS, _CORNER, _PATCH, mask=room.view(np.uint8))
         features = _features(ink, printed)
         if found is None or min(len(found), len(features.points)) < _FEWEST_POINTS:
             raise UsageError("has too little print outside the boxes to align scans by")
@@ -160,12 +163,11 @@ def _zoom(greys: Greys) -> float:
 
 
 def _softened(ink: Ink) -> Ink:
-    """So that sharp print and blurred print look alike."""
-    return np.asarray(cv2.GaussianBlur(ink, (0, 0), 0.9))
+    return np.asarray(cv2.GaussianBlur(ink, (0, 0), _SOFTENING))
 
 
 def _features(ink: Ink, where: Mask | None = None) -> _Features:
-    orb = cv2.ORB.create(_FEATURES, nlevels=6)
+    orb = cv2.ORB.create(_FEATURES, nlevels=_LEVELS)
     points, descriptors = orb.detectAndCompute(ink, None if where is None else where.view(np.uint8))
     return _Features(np.array([point.pt for point in points], np.float32), np.asarray(descriptors))
 
