@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import crfocr
-from crfocr.cli import crossval, evaluate, export, extract, predict, show, train
+from crfocr.cli import crossval, evaluate, export, extract, predict, review, serve, show, train
 from crfocr.cli.messages import MessageHandler, say
 from crfocr.errors import CrfocrError
 
@@ -30,6 +30,8 @@ app.command("predict", epilog="Example: crfocr predict scans/ --top 3")(predict.
 app.command("extract", epilog="Example: crfocr extract form.yaml scans.pdf --out rows.xlsx")(
     extract.extract
 )
+app.command("review", epilog="Example: crfocr review scans.pdf --form form.yaml")(review.review)
+app.command("serve", epilog="Example: crfocr serve --form form.yaml --port 8000")(serve.serve)
 app.command("crossval", epilog="Example: crfocr crossval --config textbook")(crossval.crossval)
 app.command("show", epilog="Example: crfocr show runs/english --out model.png")(show.show)
 app.command("export", epilog="Example: crfocr export base --out base.onnx")(export.export)
@@ -78,6 +80,8 @@ def main() -> None:
         # A terminal shows what it can. A file or a pipe gets UTF-8, whatever the code page.
         encoding = None if stream.isatty() else "utf-8"
         stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
+    if sys.stdin and not sys.stdin.isatty():
+        sys.stdin.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     try:
         run()
     finally:

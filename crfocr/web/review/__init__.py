@@ -1,0 +1,1 @@
+"""Checking, correcting and tuning in the browser."""
