@@ -41,23 +41,19 @@ def table_near(pictures: list[Path], whole_folder: Path | None) -> list[Entry]:
     inner = {top, *(x for home in homes for x in (home, *home.parents) if x.is_relative_to(top))}
     beside = [file for folder in sorted(inner) for file in _files(folder)]
     outer = _files(names.above(top))
+    further = [x for x in _files(names.above(top, 2)) if _NAMED_LIKE_LABELS.search(x.name)]
 
     wanted = {names.absolute(picture) for picture in pictures}
     folders = {picture.parent for picture in wanted}
     tables = {
         table: entries
-        for table, entries in _tables([*beside, *outer]).items()
+        for table, entries in _tables([*beside, *outer, *further]).items()
         if any(x.picture and _is_among(x.picture, wanted, folders) for x in entries)
     }
     if not tables:
         _refuse_strays(beside, outer, pictures)
         return []
     table = _only(list(tables), top)
-    if table.suffix.lower() != ".xlsx" and _PREDICTIONS.match(read_text(table)):
-        raise CrfocrError(
-            f"{table}: holds crfocr's own readings of these pictures; if you have corrected them, "
-            "name it in place of the pictures; if not, move it away"
-        )
     log.info("Taking the labels from %s.", table)
 
     def counts(entry: Entry) -> bool:
@@ -113,7 +109,13 @@ def _only(tables: list[Path], folder: Path) -> Path:
         raise CrfocrError(
             f"{folder}: has several sets of labels; name {names.some(tables, ' or ')}"
         )
-    return tables[0]
+    (table,) = tables
+    if table.suffix.lower() != ".xlsx" and _PREDICTIONS.match(read_text(table)):
+        raise CrfocrError(
+            f"{table}: holds crfocr's own readings of these pictures; if you have corrected them, "
+            "name it in place of the pictures; if not, move it away"
+        )
+    return table
 
 
 def _is_among(picture: Path, pictures: set[Path], folders: set[Path]) -> bool:

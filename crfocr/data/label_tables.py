@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from crfocr.alphabet import normalise
 from crfocr.data import names
+from crfocr.data.names import file_and_page
 from crfocr.data.table_rows import (
     DELIMITERS,
     PICTURE_ENDING,
@@ -215,8 +216,7 @@ def _picture_folder(table: Path, pictures: list[str]) -> Path:
 
 def _name_and_page(cell: str) -> tuple[str, int | None]:
     name = cell.replace("\\", "/")
-    paged = re.fullmatch(r"(.+)#([0-9]{1,9})", name)
-    return (paged[1], int(paged[2])) if paged and _PICTURE.search(name) else (name, None)
+    return file_and_page(name) if _PICTURE.search(name) else (name, None)
 
 
 def _is_header(row: Row) -> bool:

@@ -9,6 +9,7 @@ from crfocr.files import read_text
 
 _LITTER = (".", "__MACOSX", "~$", "Thumbs.db", "desktop.ini")
 _OCROPUS_STAGE = re.compile(r"\.(bin|nrm|raw|dew)$")  # calamari's 010001.bin.png
+_NOTES = re.compile(r"(?i)(readme([-_. ]\w+)?|licen[cs]e|notes)(\.(txt|md|rst))?")
 _MOST_NAMED = 5
 
 
@@ -39,12 +40,18 @@ def some(paths: list[Path], joint: str = ", ") -> str:
     return joint.join([*map(str, paths[:_MOST_NAMED]), *rest])
 
 
+def file_and_page(source: str) -> tuple[str, int | None]:
+    """Of `file#N`, or of a plain name."""
+    numbered = re.fullmatch(r"(.+)#([0-9]{1,9})", source)
+    return (numbered[1], int(numbered[2])) if numbered else (source, None)
+
+
 def is_litter(path: Path) -> bool:
     return path.name.startswith(_LITTER)
 
 
 def is_notes(path: Path) -> bool:
-    return path.stem.lower().startswith(("readme", "licen", "notes"))
+    return bool(_NOTES.fullmatch(path.name))
 
 
 def is_series(paths: list[Path]) -> bool:

@@ -36,10 +36,13 @@ class PathReader:
 
     def _path(self, path: Path) -> Iterator[Sample]:
         walker = Walker(self.labelled, self.letter_folders)
+        file, page = names.file_and_page(str(path))
         if path.is_dir():
             yield from self._folder(path, walker.folder(path))
         elif path.exists():
             yield from self._pictures([path]) if _is_picture_file(path) else _table(path)
+        elif page is not None and Path(file).is_file():
+            yield from map(sample_of_page, read_pages(Path(file), numbers=[page]))
         else:
             yield from self._matches(path, walker.glob(path))
 

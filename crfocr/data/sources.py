@@ -41,6 +41,8 @@ def read_samples(source: Input, *, letter_folders: bool = True) -> Iterator[Samp
     elif isinstance(source, np.ndarray):
         for string in source if source.ndim == 4 and len(source) else [source]:
             yield sample_of_page(decode_page(partial(writing_of_array, string), "<array>"))
+    elif source == "":  # as from an unset variable: it must not mean the working directory
+        yield Sample("", error="the path is empty")
     elif isinstance(source, str | os.PathLike):
         yield from PathReader(labelled=False, letter_folders=letter_folders).read(Path(source))
     elif isinstance(source, bytes | bytearray):

@@ -6,7 +6,7 @@ Each sample's own content decides its place, so adding or deleting others does n
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from crfocr.data.sample import Sample
 from crfocr.image.picture import Glyphs
@@ -40,10 +40,12 @@ def hold_out(
     whole_strings: bool,
     seed: int,
     known: str = "",
+    seen: Collection[int] = (),
 ) -> set[int]:
     """Indices of about `share` of the samples, each given as its text and its `pixel_digest`.
 
-    Every letter stays in training, unless the model has `known` it from the start.
+    Every letter stays in training, unless the model has `known` it from the start. So do the
+    texts whose digests it has `seen`, if others can be held out as whole strings.
     """
     while share * len(texts) > _ENOUGH:  # in halves, so that it seldom changes
         share /= 2
@@ -55,6 +57,9 @@ def hold_out(
     held = sorted(
         (i for i, key in enumerate(keys) if lots[key] < share), key=lambda i: lots[keys[i]]
     )
+
+    if whole_strings:
+        held = [index for index in held if digest(texts[index]) not in seen] or held
 
     in_training = Counter("".join(texts) + known) - Counter("".join(texts[i] for i in held))
     needed = set()

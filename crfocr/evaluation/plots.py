@@ -59,6 +59,7 @@ def checkpoint_figure(checkpoint: Checkpoint) -> Figure:
     if "loss" in axes:
         axes["loss"].plot([x.epoch for x in history], [x.loss for x in history])
         axes["loss"].set(title="Training loss a letter", xlabel="epoch")
+        axes["loss"].xaxis.set_major_locator(MaxNLocator(integer=True))
     else:
         pair = weights["pair.weight"][: len(names), : len(names)]
         image = axes["pair"].imshow(pair, cmap="RdBu_r", norm=mpl.colors.CenteredNorm())
@@ -124,6 +125,7 @@ def _curves(axes: Axes, history: Sequence[Epoch]) -> None:
     axes.set(title="Accuracy", xlabel="epoch")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))
     if history:
         axes.legend(loc="lower right")
 

@@ -41,12 +41,12 @@ def accuracy_table(figures: dict[str, Any]) -> Table:
 
 def training_table(metrics: dict[str, Any]) -> Table:
     """Of what metrics.json holds."""
-    tuned = metrics["before"] is not None
-    groups = {
-        "validation, before": metrics["before"],
-        "validation, after" if tuned else "validation": metrics["validation"],
-        "test": metrics["test"],
-    }
+    groups = {"validation": metrics["validation"]}
+    if metrics["before"]:
+        verdict = "" if metrics["kept_epoch"] else " (not kept)"
+        groups = {"validation, before": metrics["before"]}
+        groups[f"validation, after{verdict}"] = metrics["after"]
+    groups["test"] = metrics["test"]
     rows = [
         [name, f"{x['words']:,}", percent(x["letter_accuracy"]), percent(x["word_accuracy"])]
         for name, x in groups.items()

@@ -111,12 +111,10 @@ def _entries(tree: Any, schema: type[Record]) -> dict[str, Any]:
 def one_page(path: Path) -> Greys:
     """The first page of the file, or page N of `file#N`."""
     file, wanted = file_and_page(str(path))
-    for number, page in enumerate(read_pages(Path(file)), 1):
-        if number == wanted or (page.error and page.pages == 1):
-            if page.writing is None:
-                raise UsageError(page.error)
-            return page.writing.greys
-    raise UsageError(f"{file} has no page {wanted}")
+    page = next(read_pages(Path(file), numbers=[wanted]))
+    if page.writing is None:
+        raise UsageError(page.error)
+    return page.writing.greys
 
 
 def _field(name: str, entry: FieldEntry, rules: list[Rule], page: Greys, folder: Path) -> FormField:

@@ -1,10 +1,10 @@
 """What a form says about one scanned page."""
 
-import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
+from crfocr.data import names
 from crfocr.image.picture import Box, Greys
 from crfocr.reading.reading import Reading, Value
 
@@ -65,5 +65,5 @@ def header(names: Sequence[str]) -> list[str]:
 
 def file_and_page(source: str) -> tuple[str, int]:
     """Of `file#N`, or of a file with one page."""
-    numbered = re.fullmatch(r"(.+)#([0-9]+)", source)
-    return (numbered[1], int(numbered[2])) if numbered else (source, 1)
+    file, page = names.file_and_page(source)
+    return file, page or 1

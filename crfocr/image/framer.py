@@ -46,6 +46,10 @@ class Framer(Record):
         """In training, the `text` may guide the cuts. Reading never has it."""
         raise NotImplementedError
 
+    def is_blank(self, pixels: FramePixels) -> bool:
+        """Whether these frames surely show no writing."""
+        return not len(pixels)
+
     def with_cells(self, cells: int | None) -> "Framer":
         """For pictures that are strips of so many equal cells."""
         raise NotImplementedError

@@ -75,6 +75,9 @@ class LineFramer(ColumnFramer):
         ruler = line.left, self.width * line.width / width
         return Frames(self._columns(canvas), [line], ruler=ruler)
 
+    def is_blank(self, pixels: FramePixels) -> bool:
+        return bool(np.ptp(pixels) < 1)  # under a `grain` from the darkest to the lightest
+
     def picture(self, frames: Frames) -> Greys:
         values = side_by_side(frames.pixels, gap=0).astype(np.float32)
         values = values[:, : values.shape[1] - np.flip(values.any(0)).argmax()]  # less the padding

@@ -67,5 +67,5 @@ def _render(page: pdfium.PdfPage) -> Image.Image:
     if image.getpixel((0, 0)) == (255, 255, 255) and image.getcolors(1):
         # PDFium leaves out a scan that it cannot decode, and that must not pass for a blank page.
         for scan in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE]):
-            scan.get_bitmap().close()
+            scan.get_bitmap()
     return image

@@ -123,7 +123,7 @@ class Recognizer:
         waiting = None
         for batch in batched(sized, per_frame, self.scorer.batch_values):
             strings = [frames.pixels for _, frames in batch if len(frames.pixels)]
-            started = batch, self.scorer.start(strings) if strings else Scores
+            started = batch, self.scorer.start(strings) if strings else None
             if waiting:  # is searched while the next is scored
                 yield self._readings(*waiting, options)
             waiting = started
@@ -140,13 +140,12 @@ class Recognizer:
         return [better.get(id(reading), reading) for reading in readings]
 
     def _readings(
-        self, batch: list[Framed], scored: Callable[[], Scores[Weights]], options: Options
+        self, batch: list[Framed], scored: Callable[[], Scores[Weights]] | None, options: Options
     ) -> list[Reading]:
         written = [frames for _, frames in batch if len(frames.pixels)]
-        results = zip(*self._decode(written, scored(), options), strict=False) if written else ()
-        if len(written) < len(batch):
-            each = iter(results)
-            results = (next(each) if len(x.pixels) else (_BLANK, "") for _, x in batch)  # type: ignore[assignment]
+        answers, greedies = self._decode(written, scored(), options) if scored else ([], [])
+        each = zip(answers, greedies, strict=False)
+        results = (next(each) if len(frames.pixels) else (_BLANK, "") for _, frames in batch)
         framer = self.framer
         return [
             _reading(sample, frames, decoded, greedy, framer, options)

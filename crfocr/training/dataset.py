@@ -4,7 +4,7 @@ import itertools
 import logging
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ class Dataset:
     """The labels of `train`, as written."""
     validation: list[Framed]
     """Framed as reading would frame them, without the help of their labels."""
+    unwritten: list[Framed]
+    """Those of both whose label is empty."""
     test: list[Sample]
     """Only the test folds of the training files; separate test data is streamed."""
 
@@ -49,16 +51,22 @@ class _Row(NamedTuple):
     frames: Frames
     example: Example
 
+    @property
+    def framed(self) -> Framed:
+        return Sample(self.source, text=self.text), self.frames
+
 
 def read_training_samples(data: DataConfig, letter_folders: bool) -> Iterator[Sample]:
     for path in data.train:
         yield from read_with_labels(path, letter_folders=letter_folders)
 
 
-def load_dataset(config: Config, samples: Iterable[Sample], framer: Framer, known: str) -> Dataset:
-    """`known` are the letters that the model reads from the start."""
+def load_dataset(
+    config: Config, samples: Iterable[Sample], framer: Framer, known: str, seen: Collection[int]
+) -> Dataset:
+    """The model starts with the `known` letters, and has `seen` the texts of these digests."""
     data = config.data
-    rows, test, faults = [], [], []
+    rows, test, faults, tested = [], [], [], set()
     for sample in samples:
         try:
             if sample.error:
@@ -73,11 +81,17 @@ def load_dataset(config: Config, samples: Iterable[Sample], framer: Framer, know
         for sample in read_with_labels(data.test, letter_folders=framer.cuts_letters):
             try:
                 _frames(sample, framer)
+                tested.add(pixel_digest(sample))
             except CrfocrError as error:
                 faults.append(str(error))
     if faults:
         raise unusable(faults)
 
+    if shared := [row.source for row in rows if row.text and row.digest in tested]:
+        log.warning(
+            f"{len(shared):,} training samples, such as {shared[0]}, are in data.test too, "
+            "so its figures flatter the model."
+        )
     if blanks := sum(not len(row.example.frames) for row in rows):
         log.info("%d empty fields need no training: they are read as blank.", blanks)
         rows = [row for row in rows if len(row.example.frames)]
@@ -89,12 +103,12 @@ def load_dataset(config: Config, samples: Iterable[Sample], framer: Framer, know
         raise CrfocrError(f"{place}: {found}; training needs at least two different strings")
 
     digests, by_text = [row.digest for row in rows], data.hold_out == "strings"
-    held = hold_out(texts, digests, data.validation, by_text, config.training.seed, known)
+    held = hold_out(texts, digests, data.validation, by_text, config.training.seed, known, seen)
     train = [row for index, row in enumerate(rows) if index not in held]
-    validation = [
-        (Sample(row.source, text=row.text), row.frames) for row in (rows[i] for i in sorted(held))
-    ]
-    return Dataset([row.example for row in train], [row.text for row in train], validation, test)
+    validation = [rows[index].framed for index in sorted(held)]
+    unwritten = [row.framed for row in rows if not row.text]
+    examples, labels = [row.example for row in train], [row.text for row in train]
+    return Dataset(examples, labels, validation, unwritten, test)
 
 
 def _row(sample: Sample, framer: Framer, allowed: str | None) -> _Row:
@@ -104,7 +118,7 @@ def _row(sample: Sample, framer: Framer, allowed: str | None) -> _Row:
     if framer.cuts_letters and not can_spell(text, len(pixels)):
         text = text.replace(" ", "")  # an empty cell is not a glyph
         pixels = _frames(sample, framer, text).pixels
-    if text and not len(pixels):
+    if text and framer.is_blank(pixels):
         raise CrfocrError(f"{sample.source}: the picture is blank, but its label is {text!r}")
     if not can_spell(text, len(pixels)):
         raise CrfocrError(f"{sample.source}: {recipe_for(framer).misfit(text, len(pixels))}")

@@ -32,6 +32,7 @@ _WATCH_EVERY = 6  # iterations of L-BFGS, since each takes hardly longer than wa
 _LEAST_PATIENCE = 10
 _TELLING_VALIDATION = 200  # samples: on fewer, a model improves without its errors falling
 _NOT_READING = 0.7  # a share of wrong letters, as in the first epochs on uncut lines
+_DEVIATIONS = 1.5  # error counts are noisy, so a later epoch wins unless it is this much worse
 _QUICK = Options(letters=False, beam=4)
 
 
@@ -138,8 +139,7 @@ def _after(position: Position, epoch: Epoch, validation: Accuracy) -> Position:
     first = position.fewest_errors is None
     fewest = errors if position.fewest_errors is None else position.fewest_errors
     improved = first or errors < fewest or fewest > _NOT_READING * validation.letters
-    # Counts this small are noisy, so a later epoch wins unless it is clearly worse.
-    keep = errors <= fewest + 1 + 1.5 * math.sqrt(fewest)
+    keep = errors <= fewest + 1 + _DEVIATIONS * math.sqrt(fewest)
     changes = {
         "history": (*position.history, epoch),
         "fewest_errors": min(errors, fewest),

@@ -14,6 +14,7 @@ from crfocr import limits
 from crfocr.alphabet import UNREADABLE, Alphabet
 from crfocr.config import Config, changed
 from crfocr.data.sample import Sample
+from crfocr.data.splits import digest
 from crfocr.errors import CrfocrError, UsageError
 from crfocr.files import BASE, read_text
 from crfocr.image.framer import Frames
@@ -26,6 +27,7 @@ from crfocr.model.torch_scorer import model_of
 from crfocr.training import synthetic, tuning
 from crfocr.training.context import context_of
 from crfocr.training.dataset import Dataset, load_dataset
+from crfocr.training.label_checks import check_empty_labels
 from crfocr.training.recipes import recipe_for
 from crfocr.training.start import Start, choose_start
 from crfocr.training.stream import Source
@@ -61,7 +63,9 @@ def make_plan(config: Config) -> Plan:
     known = old.architecture.alphabet if old else ""
     if data.alphabet:
         known = "".join(x for x in known if x in data.alphabet + UNREADABLE)
-    dataset = load_dataset(config, samples, start.framer, known)
+    dataset = load_dataset(config, samples, start.framer, known, start.provenance.seen)
+    if old:
+        check_empty_labels(dataset.unwritten, old)
     texts = synthetic.texts_to_render(data.render, data.alphabet)
     letters = dataset.letters | set("".join(texts))
     if data.render.wanted and not texts:
@@ -89,8 +93,14 @@ def make_plan(config: Config) -> Plan:
     if UNREADABLE in alphabet and dataset.letters and config.training.optimizer != "lbfgs":
         sources += synthetic.reminders(dataset.train, known, framer)
 
-    labels = [example.text for example in dataset.train] + texts
-    initial = _with_context(first, config, labels, bool(dataset.validation), before)
+    if start.provenance.private_ngram:
+        log.info("The n-gram of %s spells out its labels, so is not handed on.", config.init)
+        first = replace(first, context={})
+    inherits = old is not None and not start.provenance.private_ngram
+    # A picture that is listed twice is still one label.
+    distinct = {(digest(x.frames.tobytes()), x.text): x.text for x in dataset.train}
+    labels = [*distinct.values(), *texts]
+    initial = _with_context(first, config, labels, bool(dataset.validation), inherits)
     absent = "".join(sorted(set(known) - letters))
     files = (x for x in (config.context.source, data.render.text) if isinstance(x, Path))
     fingerprint = zlib.crc32("".join(map(read_text, files)).encode(), dataset.checksum())
@@ -162,13 +172,13 @@ def _settled(config: Config, model: Model, dataset: Dataset, tuned: bool) -> Con
 
 
 def _with_context(
-    model: Checkpoint, config: Config, labels: list[str], validated: bool, before: Checkpoint | None
+    model: Checkpoint, config: Config, labels: list[str], validated: bool, inherits: bool
 ) -> Checkpoint:
     """With the n-gram, and the calibration from which validation will start."""
     settings = config.context
     if settings.source == "auto" and config.data.render.text and validated:
         settings = settings.model_copy(update={"source": config.data.render.text})
-    if settings.source == "auto" and before:
+    if settings.source == "auto" and inherits:
         return model
     if settings.source not in ("auto", "none") and not validated:
         raise UsageError("context.source needs validation data to fit its weight on")
@@ -178,7 +188,6 @@ def _with_context(
     new_strings = validated and config.data.hold_out == "strings"
     linked = not new_strings or config.training.optimizer == "lbfgs"
     text = _WORD_LIST_WEIGHT if isinstance(settings.source, Path) else 0
-    calibration = Calibration(transitions=float(linked), ngram=text, prior=text)
-    if before:
-        calibration = calibration.model_copy(update={"letters": before.calibration.letters})
+    letters = model.calibration.letters
+    calibration = Calibration(letters=letters, transitions=float(linked), ngram=text, prior=text)
     return replace(model, context=context, calibration=calibration)

@@ -132,7 +132,8 @@ def _finish(loop: Loop, device: str) -> Result:
     worse = bool(before and validation and validation.overall.errors > before.overall.errors)
     if plan.before and worse:
         log.warning("Tuning made the held-out pictures worse, so the starting model is kept.")
-        checkpoint, validation = replace(plan.before, history=checkpoint.history), before
+        checkpoint = replace(plan.before, history=checkpoint.history)
+        provenance = replace(plan.earlier, test=provenance.test)
     elif plan.before and not before and dataset.texts:
         log.warning("No picture is held out, so nothing shows whether tuning helped.")
     loop.folder.save_result(checkpoint, provenance)
@@ -148,7 +149,8 @@ def _finish(loop: Loop, device: str) -> Result:
         "rendered": render.pictures * len(loop.position.history) if render.wanted else 0,
         "weights": checkpoint.calibration.model_dump(),
         "before": before.to_dict() if before else None,
-        "validation": validation.to_dict() if validation else None,
+        "after": validation.to_dict() if before and validation else None,
+        "validation": kept.to_dict() if (kept := before if worse else validation) else None,
         "test": evaluate(recognizer, test).to_dict() if test else None,
     }
     loop.folder.finish(metrics)

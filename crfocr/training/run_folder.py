@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -122,18 +123,22 @@ def claimed(out: Path | None, name: str, resume: bool) -> Iterator[RunFolder]:
 
 
 def _default_folder(name: str, resume: bool) -> Path:
-    """runs/NAME, then runs/NAME-2 and so on; to resume, the last of those."""
-    last = None
+    """The first that is free of runs/NAME, runs/NAME-2 and so on; to resume, the last one used."""
+    numbered = re.compile(rf"{re.escape(name)}(-\d+)?")
+    used = [x for x in RUNS.glob("*") if resume and x.is_dir() and numbered.fullmatch(x.name)]
+    if used:
+        return max(used, key=_last_saved)
     for number in itertools.count(1):
         folder = RUNS / (name if number == 1 else f"{name}-{number}")
-        if resume and last and not folder.exists():
-            return last
-        try:  # of two trainings that start together, only one can make it
+        with suppress(FileExistsError):  # of two trainings that start together, one makes it
             folder.mkdir(parents=True)
             break
-        except FileExistsError:
-            last = folder
     return folder
+
+
+def _last_saved(folder: Path) -> int:
+    state = folder / _STATE
+    return (state if state.exists() else folder).stat().st_mtime_ns
 
 
 def _shown(value: object) -> str:

@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections.abc import Iterator
-from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from crfocr.config import Config, ModelConfig
@@ -31,6 +31,8 @@ class Start(NamedTuple):
 def choose_start(config: Config) -> tuple[Start, Iterator[Sample]]:
     """Also gives the samples, since choosing may need a look at the first of them."""
     data = config.data
+    if isinstance(config.init, Path) and config.init.suffix.lower() == ".onnx":
+        raise UsageError(f"{config.init}: an exported file cannot be tuned; name its checkpoint")
     if config.init not in (None, "none"):
         start = _from_checkpoint(config, Checkpoint.load(config.init))
         samples = read_training_samples(data, start.framer.cuts_letters)
@@ -70,8 +72,6 @@ def _from_checkpoint(config: Config, checkpoint: Checkpoint) -> Start:
         conflict = f"data.cut={framer.cuts_letters}"
     if conflict:
         raise UsageError(f"{config.init}: has {conflict}, which tuning cannot change")
-    if provenance.private_ngram:
-        checkpoint = replace(checkpoint, context={})
     return Start(framer, checkpoint, provenance)
 
 

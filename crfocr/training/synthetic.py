@@ -1,5 +1,6 @@
 """Examples that nobody labelled: rendered text, and labelled pictures made unreadable."""
 
+import logging
 import re
 import string
 from collections.abc import Callable, Sequence
@@ -25,6 +26,7 @@ from crfocr.language.pattern import pattern_automaton
 from crfocr.language.sampling import random_strings
 from crfocr.training.stream import Source
 
+log = logging.getLogger("crfocr")
 Draw = Callable[[Generator], tuple[Greys, str]]
 ASCII = string.digits + string.ascii_letters + string.punctuation + " "
 WORD_LIST = BUNDLE / "data" / "american-english.txt"
@@ -58,9 +60,15 @@ def texts_to_render(settings: RenderConfig, letters: str | None) -> list[str]:
     """None if the settings name none. `letters` are the only ones allowed, if given."""
     if settings.text:
         texts = lines_of(normalise(read_text(settings.text)))
-        texts = [text for text in texts if not letters or set(letters).issuperset(text)]
+        usable = set(letters or "".join(texts)) & _drawable(settings, set("".join(texts)))
+        texts, given = [text for text in texts if usable.issuperset(text)], texts
         if not texts:
-            raise CrfocrError(f"{settings.text}: holds no line that the alphabet can spell")
+            raise CrfocrError(f"{settings.text}: holds no line that the fonts and alphabet spell")
+        if lost := [text for text in given if not usable.issuperset(text)]:
+            log.warning(
+                f"{len(lost):,} of {len(given):,} lines of {settings.text} have letters that the "
+                f"fonts or the alphabet lack and are left out, such as {lost[0]!r}."
+            )
         return texts
     if not settings.pattern:
         return []
@@ -70,6 +78,11 @@ def texts_to_render(settings: RenderConfig, letters: str | None) -> list[str]:
     if not any(map(str.strip, texts)):
         raise CrfocrError(f"data.render.pattern matches no short string of {alphabet.letters!r}")
     return [" ".join(text.split()) for text in texts]
+
+
+def _drawable(settings: RenderConfig, letters: set[str]) -> set[str]:
+    fonts = find_fonts([*settings.fonts, *settings.hands])
+    return {x for x in letters if settings.ink or any(font.spells(x) for font in fonts)}
 
 
 def _letters_named(pattern: str) -> str:

@@ -242,3 +242,18 @@ def test_names_stay_labels_beside_unrelated_files():
     Path("classes.json").write_text('{"set/e\u0301": 0}', encoding="utf-8")
     Path("other.csv").write_text("other/a.png,x\n")
     assert [text for _, text in labels("set")] == ["87", "1250", "cat", "é"]
+
+
+@pytest.mark.parametrize("table", ["set/license_plates.csv", "metadata.csv"])
+def test_a_table_is_found_whatever_its_name_or_two_folders_up(table):
+    folder = "set" if "/" in table else "images/a"
+    pictures(f"{folder}/c0ffee.png")
+    Path(table).write_text("c0ffee.png,AB 12" if "/" in table else f"{folder}/c0ffee.png,AB 12")
+    assert labels(folder) == [("c0ffee.png", "AB 12")]
+
+
+def test_readings_saved_among_the_pictures_are_not_taken_for_labels():
+    pictures("set/a.png")
+    Path("set/out.csv").write_text("source,status,text,confidence\nset/a.png,ok,word,0.99\n")
+    with pytest.raises(CrfocrError, match="own readings"):
+        labels("set")

@@ -54,3 +54,11 @@ def test_numbered_letters_are_a_word_but_numbered_pages_are_not():
     assert [sample.text for sample in read_labelled("set")] == ["aa"]
     save(Image.new("L", (595, 842), 255), "scans/1.png", "scans/2.png")
     assert sources("scans") == sources("sca*") == ["scans/1.png", "scans/2.png"]
+
+
+def test_a_source_names_its_page_alone():
+    first, second = (Image.new("L", (width, 20)) for width in (30, 40))
+    first.save("two.tif", save_all=True, append_images=[second])
+    (sample,) = read_samples("two.tif#2")
+    assert (sample.source, sample.writing.greys.shape) == ("two.tif#2", (20, 40))
+    assert "no such page" in next(read_samples("two.tif#3")).error

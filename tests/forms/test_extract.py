@@ -55,7 +55,7 @@ def test_a_mistake_names_its_place(form_file, fields, message):
 def test_the_page_may_be_one_of_a_pdf():
     empty = Image.new("L", (800, 600), 255)
     empty.save("form.pdf", save_all=True, append_images=[blank()], resolution=200)
-    for page, message in [("", "too little print"), ("#3", "has no page 3"), ("x", "No such")]:
+    for page, message in [("", "too little print"), ("#3", "no such page"), ("x", "No such")]:
         Path("form.yaml").write_text(f"page: form.pdf{page}\nfields:\n  a: {{{BOX}}}")
         with pytest.raises(crfocr.CrfocrError, match=f"form.yaml: page: .*{message}"):
             crfocr.Form.load("form.yaml")

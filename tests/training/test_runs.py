@@ -84,6 +84,12 @@ def test_two_trainings_at_once_get_two_folders_or_a_refusal(small_table):
     assert folders == [Path("runs/run-2"), Path("runs/run")]
 
 
+def test_resuming_takes_the_run_that_was_saved_last(small_table):
+    first, second = (crfocr.train(config(small_table, "lbfgs", 2)).folder for _ in range(2))
+    os.utime(second / "resume.safetensors", (0, 0))
+    assert crfocr.train(config(small_table, "lbfgs", 3), resume=True).folder == first
+
+
 def test_a_brief_lock_on_a_file_is_waited_out_and_its_mode_kept(small_table, monkeypatch):
     crfocr.train(config(small_table, "lbfgs", 2), "run")
     Path("run/model.safetensors").chmod(0o600)
