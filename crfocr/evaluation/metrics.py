@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from crfocr.alphabet import differences
+from crfocr.alphabet import UNREADABLE, differences
 from crfocr.data.splits import digest
 from crfocr.errors import CrfocrError
 from crfocr.model.architecture import Architecture
@@ -26,6 +26,12 @@ def wilson(events: int, trials: int) -> tuple[float, float]:
     return max(centre - half, 0), min(centre + half, 1)
 
 
+def _answer(reading: Reading) -> str:
+    """`unreadable` is the right answer for a picture that is labelled so."""
+    as_labelled = reading.status == "unreadable" and reading.sample.text == UNREADABLE
+    return UNREADABLE if as_labelled else reading.text
+
+
 @dataclass
 class Accuracy:
     words: int = 0
@@ -38,7 +44,7 @@ class Accuracy:
         accuracy = cls()
         for reading in readings:
             truth = reading.sample.text or ""
-            accuracy.add(len(truth), len(differences(truth, reading.text, aligned)))
+            accuracy.add(len(truth), len(differences(truth, _answer(reading), aligned)))
         return accuracy
 
     def add(self, letters: int, errors: int) -> None:
@@ -92,7 +98,7 @@ class Evaluation:
             raise CrfocrError(reading.error)
         truth = reading.sample.text or ""
         aligned = self.architecture.framer.topology.aligned
-        errors = differences(truth, reading.text, aligned)
+        errors = differences(truth, _answer(reading), aligned)
         self.overall.add(len(truth), len(errors))
         if self.trained_on:
             group = self.seen if digest(truth) in self.trained_on else self.new

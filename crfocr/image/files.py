@@ -84,6 +84,8 @@ def decode_page(decoder: _Decoder, source: str, pages: int = 1) -> Page:
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError):  # the reading-only install has no HEIC
+        return f"this format needs `pip install {error.name}`"
     if isinstance(error, CrfocrError):
         return str(error)
     if isinstance(error, Image.DecompressionBombError):

@@ -137,7 +137,7 @@ def _with_rendered_validation(dataset: Dataset, source: Source, config: Config) 
     count = round(config.data.validation * _RENDERED_VALIDATION)
     examples = (source.make(random) for _ in range(count))
     held = [(Sample("<rendered>", text=x.text), Frames(x.frames)) for x in examples]
-    return replace(dataset, validation=[x for x in held if x[0].text != UNREADABLE])
+    return replace(dataset, validation=held)
 
 
 def _settled(config: Config, model: Model, dataset: Dataset, tuned: bool) -> Config:

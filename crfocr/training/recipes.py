@@ -99,8 +99,8 @@ class LineRecipe(Recipe):
         return line_network()
 
     def epochs(self, frames: int, tuning: bool) -> float:
-        on_cheques = 18 if tuning else 100  # which have 24,000 frames to train on
-        return float(on_cheques * (24_000 / frames) ** 0.5)
+        on_cheques = 25 if tuning else 100  # which have 24,000 frames to train on
+        return float(on_cheques * (24_000 / frames) ** (0.35 if tuning else 0.5))
 
     def misfit(self, text: str, frames: int) -> str:
         return (

@@ -34,3 +34,10 @@ def test_calibration_and_thresholds_by_hand(linear_run):
     rows = [(x["threshold"], x["accepted"], x["too_few"]) for x in figures["thresholds"]]
     assert rows == [(None, 0, True), (0.95, 0.5, True), (0.95, 0.5, True), (0.95, 0.5, False)]
     assert wilson(1, 100) == pytest.approx((0.0018, 0.0545), abs=1e-4)
+
+
+def test_unreadable_is_right_only_where_the_label_says_so(base):
+    evaluation = Evaluation(base.checkpoint.architecture)
+    for label in ("\ufffd", "12"):
+        evaluation.add(Reading(Sample("", text=label), "unreadable"))
+    assert (evaluation.overall.wrong_words, evaluation.overall.wrong_letters) == (1, 2)
