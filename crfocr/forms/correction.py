@@ -5,8 +5,11 @@ from collections.abc import Mapping
 from crfocr.alphabet import UNREADABLE
 from crfocr.forms.form import Form
 from crfocr.forms.page import PageReading
+from crfocr.forms.ticks import TICK, TICKED
 from crfocr.reading.reading import Reading, Status
 from crfocr.reading.types import Type
+
+_NO_TICK = f"type {TICKED} for a tick, or nothing for none"
 
 
 def corrected(
@@ -15,31 +18,26 @@ def corrected(
     """An answer is certain, but must still pass its type and the rules."""
     if not answers:
         return page
-    fields = {name: _on_its_own(x, min_confidence) for name, x in page.fields.items()}
+    fields = dict(page.fields)
+    for name in form.suspects(page.broken_rules):
+        fields[name] = _on_its_own(fields[name], min_confidence)
     for name, text in answers.items():
         fields[name] = _answered(fields[name], text, form.layout.fields[name].type)
-    broken = form.broken_rules({name: x.text for name, x in fields.items() if x.confidence})
-    for rule in form.layout.rules:
-        if rule.text in broken:
-            fields |= {name: fields[name]._replace(status="review") for name in rule.names}
-    broken += [f"{name}: {x.problem}" for name, x in fields.items() if x.problem]
-    page = page._replace(fields=fields, broken_rules=broken)
-    return page._replace(status="review" if page.to_review or page.problem else "ok")
+    return form.judged(page._replace(fields=fields))
 
 
 def _on_its_own(reading: Reading, min_confidence: float) -> Reading:
     """Without the doubt that a broken rule cast on it, since an answer may have mended that."""
-    sure = reading.confidence > 0 and reading.confidence >= min_confidence
-    return (
-        reading._replace(status=_accepted(reading.text))
-        if sure and not reading.problem
-        else reading
-    )
+    if reading.problem or not reading.confidence or reading.confidence < min_confidence:
+        return reading
+    return reading._replace(status=_accepted(reading.text))
 
 
 def _answered(reading: Reading, text: str, type: Type) -> Reading:
     if UNREADABLE in text:
         return Reading(reading.sample, "unreadable")
+    if type is TICK and text.lower() not in ("", TICKED):  # or `no` would count as a tick
+        return Reading(reading.sample, "review", text, problem=_NO_TICK)
     return type.valued(Reading(reading.sample, _accepted(text), text, confidence=1.0))
 
 

@@ -105,6 +105,20 @@ class Form:
         known = {name: x for name, x in operands.items() if x is not None}
         return [rule.text for rule in self.layout.rules if rule.holds(known) is False]
 
+    def suspects(self, broken_rules: Sequence[str]) -> set[str]:
+        """Any field of a broken rule may be the one that is misread, or miswritten."""
+        return {x for rule in self.layout.rules if rule.text in broken_rules for x in rule.names}
+
+    def judged(self, page: PageReading) -> PageReading:
+        """With the rules that its fields break, and the statuses that follow."""
+        fields = dict(page.fields)
+        broken = self.broken_rules({name: x.text for name, x in fields.items() if x.confidence})
+        for name in self.suspects(broken):
+            fields[name] = fields[name]._replace(status="review")
+        broken += [f"{name}: {x.problem}" for name, x in fields.items() if x.problem]
+        page = page._replace(fields=fields, broken_rules=broken)
+        return page._replace(status="review" if page.to_review or page.problem else "ok")
+
     def _scans(self, inputs: Input | Iterable[Input]) -> Iterator[_Scan]:
         """Pages are aligned in the background, a few ahead of the one that is wanted."""
 
@@ -162,22 +176,11 @@ class Form:
         return None if meaning.problem else operand(meaning.value)
 
     def _page(self, source: str, cut: Cut, readings: dict[str, Reading]) -> PageReading:
-        broken = self.broken_rules({name: x.text for name, x in readings.items() if x.confidence})
-        # Any field of a broken rule may be the one that is misread, or miswritten.
-        suspects = {x for rule in self.layout.rules if rule.text in broken for x in rule.names}
-        fields = {
-            name: x._replace(
-                status="review" if name in suspects else x.status, rivals=x.rivals[:_RIVALS_SHOWN]
-            )
-            for name, x in readings.items()
-        }
-        broken += [f"{name}: {x.problem}" for name, x in fields.items() if x.problem]
+        fields = {name: x._replace(rivals=x.rivals[:_RIVALS_SHOWN]) for name, x in readings.items()}
         boxes = {name: mapped_box(crop.box, crop.to_scan) for name, crop in cut.crops.items()}
         pictures = {name: crop.scanned for name, crop in cut.crops.items()}
-        page = PageReading(
-            *file_and_page(source), "ok", fields, broken, cut.problem, boxes, pictures
-        )
-        return page._replace(status="review") if page.to_review or page.problem else page
+        page = PageReading(*file_and_page(source), "ok", fields, (), cut.problem, boxes, pictures)
+        return self.judged(page)
 
 
 def _placed(reading: Reading, crop: Crop) -> Reading:
