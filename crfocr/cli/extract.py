@@ -16,7 +16,8 @@ from crfocr.cli import options
 from crfocr.cli.messages import printable, say
 from crfocr.cli.options import Format
 from crfocr.cli.progress import reading_display
-from crfocr.cli.rows import as_text, csv_writer
+from crfocr.cli.rows import as_text
+from crfocr.data.table_writer import csv_writer
 from crfocr.errors import UsageError
 from crfocr.files import BASE
 from crfocr.reading.options import MIN_CONFIDENCE
@@ -151,7 +152,7 @@ def _csv_rows(file: TextIO, names: list[str]) -> Writer:
     from crfocr.forms.page import header
 
     write = csv_writer(file, header(names))
-    return lambda page: write(page.row(names))
+    return lambda page: write(map(as_text, page.row(names)))
 
 
 def _printer(output: Format, names: list[str]) -> Writer:

@@ -12,7 +12,8 @@ from crfocr.cli import options
 from crfocr.cli.messages import printable, say
 from crfocr.cli.options import Format
 from crfocr.cli.progress import reading_display
-from crfocr.cli.rows import csv_writer
+from crfocr.cli.rows import as_text
+from crfocr.data.table_writer import csv_writer
 from crfocr.errors import UsageError
 from crfocr.files import BASE, METRICS, RUNS
 from crfocr.reading.options import MIN_CONFIDENCE, Options
@@ -129,6 +130,8 @@ def _csv_writer(top: int, typed: bool) -> Writer:
         for text, confidence in reading.rivals:
             row += [text, f"{confidence:.4f}"]
         row += [""] * (len(header) - len(row))
-        write_row([*row, reading.value, reading.problem] if typed else row)
+        if typed:
+            row += [reading.value, reading.problem]
+        write_row(map(as_text, row))
 
     return write

@@ -10,7 +10,6 @@ import typer
 
 from crfocr.cli import options
 from crfocr.cli.messages import say
-from crfocr.cli.rows import csv_writer
 from crfocr.cli.serve import LOOPBACK, Checkpoint, Port
 from crfocr.errors import UsageError
 from crfocr.files import BASE
@@ -75,7 +74,7 @@ def review(
         return Form.load(path, model, device, threads)
 
     with _locked(table):
-        labels = Labels(table, csv_writer)
+        labels = Labels(table)
         stack: Stack = PictureStack(files, labels, open_model, min_confidence)
         designer = None
         if form_file:

@@ -2,18 +2,16 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TextIO
 
 from crfocr.data.table_rows import text_rows
+from crfocr.data.table_writer import csv_writer
 from crfocr.errors import UsageError
 from crfocr.files import read_text, write_atomically
 
-CsvWriter = Callable[[TextIO, Iterable[str]], Callable[[Iterable[object]], None]]
-"""Writes a header, and gives the function that writes a row that is safe in a spreadsheet."""
 _HEADER = ["image", "text"]
 _real_folder = lru_cache(os.path.realpath)  # thousands of pictures share a few folders
 
@@ -24,11 +22,11 @@ class Labels:
     Answers that `train` would refuse or learn nonsense from go in a second table beside it.
     """
 
-    def __init__(self, path: Path, csv_writer: CsvWriter) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
         self._folder = os.path.realpath(path.parent)
-        self._learnable = _Table(path, self.name_of, csv_writer)
-        self._others = _Table(path.with_stem(f"{path.stem}-untrained"), self.name_of, csv_writer)
+        self._learnable = _Table(path, self.name_of)
+        self._others = _Table(path.with_stem(f"{path.stem}-untrained"), self.name_of)
 
     def __len__(self) -> int:
         return len(self._learnable.texts) + len(self._others.texts)
@@ -48,32 +46,35 @@ class Labels:
     def get(self, name: str) -> str | None:
         return self._learnable.texts.get(name, self._others.texts.get(name))
 
+    def refresh(self) -> None:
+        """Takes in what was edited by hand."""
+        self._learnable.refresh()
+        self._others.refresh()
+
     def put(self, name: str, text: str, learnable: bool) -> None:
         own, other = self._learnable, self._others
         if not learnable:
             own, other = other, own
-        own.refresh()
-        other.refresh()
+        self.refresh()
         own.write(own.texts | {name: text})
         if name in other.texts:
             other.write({key: x for key, x in other.texts.items() if key != name})
 
 
 class _Table:
-    def __init__(self, path: Path, name_of: Callable[[Path], str], csv_writer: CsvWriter) -> None:
-        self.path, self._name_of, self._csv_writer = path, name_of, csv_writer
+    def __init__(self, path: Path, name_of: Callable[[Path], str]) -> None:
+        self.path, self._name_of = path, name_of
         self.texts: dict[str, str] = {}
         self._stamp: tuple[int, int] | None = None
         self.refresh()
 
     def refresh(self) -> None:
-        """Takes in what was edited by hand, which the next write would otherwise undo."""
         stamp = self._stamp_on_disk()
         if stamp and stamp != self._stamp:
             self.texts, self._stamp = self._read(), stamp
 
     def write(self, texts: dict[str, str]) -> None:
-        write_row = self._csv_writer(content := io.StringIO(), _HEADER)
+        write_row = csv_writer(content := io.StringIO(), _HEADER)
         for row in texts.items():
             write_row(row)
         write_atomically(self.path, content.getvalue().encode("utf-8-sig"))  # as Excel needs it
