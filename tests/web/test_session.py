@@ -1,23 +1,24 @@
 """Answers, their order and their table, without a browser."""
 
+import io
 import os
 import time
 from pathlib import Path
 
 import pytest
+from openpyxl import load_workbook
 from PIL import Image
 from support import printed
 
 import crfocr
 from crfocr.alphabet import UNREADABLE
-from crfocr.cli.rows import csv_writer
 from crfocr.errors import UsageError
 from crfocr.forms.correction import corrected
 from crfocr.reading.reading import Reading
 from crfocr.web.review import order
 from crfocr.web.review.labels import Labels
 from crfocr.web.review.picture_stack import PictureStack
-from crfocr.web.review.session import Session
+from crfocr.web.review.session import AnsweredElsewhere, Session
 from crfocr.web.review.stack import Item
 from crfocr.web.review.tuning import judged
 
@@ -25,7 +26,7 @@ from crfocr.web.review.tuning import judged
 @pytest.fixture
 def begin(base):
     def begin(*files, table="labels.csv", min_confidence=0.9, train_arguments=()):
-        labels = Labels(Path(table), csv_writer)
+        labels = Labels(Path(table))
         stack = PictureStack(list(files), labels, lambda _: base, min_confidence)
         session = Session(stack, labels, "base", list(train_arguments))
         while session.reading:
@@ -78,7 +79,7 @@ def test_what_train_would_refuse_is_kept_apart(begin):
 
 
 def test_an_edit_by_hand_is_not_undone():
-    labels = Labels(Path("labels.csv"), csv_writer)
+    labels = Labels(Path("labels.csv"))
     labels.put("a.png", "1", learnable=True)
     labels.path.write_text("image,text\n./a.png,100\n")
     labels.put("b.png", "2", learnable=True)
@@ -89,7 +90,7 @@ def test_an_edit_by_hand_is_not_undone():
 def test_a_table_that_would_lose_something_is_refused(content):
     Path("labels.csv").write_text(content)
     with pytest.raises(UsageError, match=r"labels\.csv"):
-        Labels(Path("labels.csv"), csv_writer)
+        Labels(Path("labels.csv"))
 
 
 def test_spot_checks_estimate_the_error_across_a_restart(begin, photos):
@@ -136,12 +137,54 @@ def test_an_answer_mends_or_breaks_a_rule(claim):
     form = crfocr.Form.load(folder / "form.yaml")
     [page] = form.read(folder / "scan.png")
     sure = {
-        x: y._replace(text=texts[x], confidence=0.99, problem=None) for x, y in page.fields.items()
+        name: x._replace(status="ok", text=texts[name], confidence=0.99, problem=None)
+        for name, x in page.fields.items()
     }
-    page = page._replace(fields={x: y._replace(status="review") for x, y in sure.items()})
+    page = form.judged(page._replace(fields=sure))
+    assert page.to_review == ["travel", "hotel", "total"]
     total = f"{float(texts['total']) - 10:.2f}"
     mended = corrected(form, page, {"total": total}, 0.9)
     assert mended.status == "ok" and str(mended.fields["total"].value) == total
     assert corrected(form, mended, {"hotel": "1"}, 0.9).to_review == ["travel", "hotel", "total"]
     for text in ("1x", UNREADABLE):
         assert corrected(form, mended, {"hotel": text}, 0.9).to_review == ["hotel"]
+    assert corrected(form, mended, {"receipts": "no"}, 0.9).to_review == ["receipts"]
+    assert corrected(form, mended, {"receipts": "X"}, 0.9).fields["receipts"].value is True
+
+    # A reading can be doubted for its picture, however high its confidence.
+    doubted = page._replace(fields={**page.fields, "town": sure["town"]._replace(status="review")})
+    assert corrected(form, doubted, {"total": total}, 0.9).to_review == ["town"]
+
+
+def test_a_spreadsheet_has_edits_by_hand_but_no_answers_to_an_earlier_scan(review, claim):
+    def staff():
+        sheet = load_workbook(io.BytesIO(server.http.get("api/pages.xlsx").content)).active
+        return dict(zip(*sheet.values, strict=True))["staff"]
+
+    folder, _ = claim
+    scan = Image.open(folder / "scan.png")
+    scan.save("scan.png")
+    arguments = "scan.png", "--form", folder / "form.yaml", "--min-confidence", 1
+    (server := review(*arguments)).state_after("reading")
+    items = server.http.post("api/next", json={"count": 100}).json()
+    [id] = [x["id"] for x in items if x["title"].startswith("staff")]
+    server.http.post(f"api/items/{id}/answer", json={"text": "77777"}).raise_for_status()
+    assert staff() == "77777"
+    table = Path("labels.csv")
+    table.write_bytes(table.read_bytes().replace(b",77777", b",88888\n"))
+    assert staff() == "88888"
+
+    server.process.kill()
+    server.process.wait()
+    scan.rotate(180).save("scan.png")
+    state = (server := review(*arguments)).state_after("reading")
+    assert state["read"] and not state["answered"] and staff() != "88888"
+
+
+def test_an_edit_by_hand_is_not_replaced_unseen(begin):
+    printed("12").save("a.png")
+    answer(session := begin("a.png"), {"a.png": "1"})
+    Path("labels.csv").write_text("image,text\na.png,100\n")
+    [item] = session.items.values()
+    with pytest.raises(AnsweredElsewhere):
+        session.answer(item, "2", "1", False)

@@ -1,8 +1,9 @@
 """The fields of scanned forms. A field that is answered is saved as a picture to train on."""
 
+import hashlib
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -48,6 +49,7 @@ class FormStack:
         self._min_confidence = min_confidence
         self._folder = labels.path.with_name(f"{labels.path.stem}-fields")
         self._pages: dict[str, PageReading] = {}  # as the model read them, by name and number
+        self._contents: dict[str, str] = {}  # a hash of the file that each page came from
         self._fields: dict[str, _Field] = {}  # by their name in the label table
         self._upright = lru_cache(_PAGES_KEPT)(self._aligned)
 
@@ -55,8 +57,11 @@ class FormStack:
         self._form = self._open_form(checkpoint)
 
     def read(self) -> Iterator[Batch]:
+        hash_of = cache(_file_hash)
         for page in self._form.stream(self._files, min_confidence=self._min_confidence):
             key = f"{self._labels.name_of(page.source)}#{page.page}"
+            if page.fields:
+                self._contents[key] = hash_of(page.source)
             for name, reading in page.fields.items():
                 assert reading.sample.writing
                 pictures = (
@@ -117,11 +122,8 @@ class FormStack:
                 for key in list(self._pages):
                     page = self._corrected(key)
                     doubtful = (self._fields[self._label_name(key, x)] for x in page.to_review)
-                    add(
-                        page._replace(
-                            pictures={x.name: images.decoded(x.scanned) for x in doubtful}
-                        )
-                    )
+                    pictures = {x.name: images.decoded(x.scanned) for x in doubtful}
+                    add(page._replace(pictures=pictures))
             return path.read_bytes()
 
     def _is_learnable(self, field: _Field, text: str) -> bool:
@@ -147,9 +149,10 @@ class FormStack:
         ]
 
     def _label_name(self, key: str, field: str) -> str:
-        """The hash tells apart scans of one name; the rest is for people."""
+        """With the file's content in its hash, a new scan under an old name gets no old answer."""
         words = (re.sub(r"\W+", "-", x)[-_NAME_LETTERS:] for x in (Path(key).name, field))
-        file = f"{'-'.join(words)}-{digest(f'{key}:{field}'):014x}.png"
+        identity = digest(f"{key}:{self._contents[key]}:{field}")
+        file = f"{'-'.join(words)}-{identity:014x}.png"
         return self._labels.name_of(self._folder / file)
 
     def _aligned(self, key: str) -> bytes:
@@ -157,13 +160,16 @@ class FormStack:
         page = self._pages[key]
         scan = images.writing_of(page.source, page.page).greys
         if alignment := self._form.template.align(scan):
-            size, flags = (
-                self._form.layout.page.shape[::-1],
-                cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            )
+            size = self._form.layout.page.shape[::-1]
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             laid = cv2.warpPerspective(scan, alignment.to_scan, size, flags=flags, borderValue=255)
             scan = laid.astype(np.uint8)
         return images.jpeg(scan)
+
+
+def _file_hash(path: str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _title(page: PageReading) -> str:

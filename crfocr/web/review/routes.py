@@ -181,6 +181,7 @@ def _forms(desk: Desk) -> APIRouter:
     def spreadsheet() -> Response:
         if desk.session.reading:
             raise HTTPException(409, "some pages are still being read")
+        desk.session.take_in_edits()
         return Response(desk.forms.spreadsheet(), media_type=_XLSX)
 
     @routes.get("/scans/{number}")

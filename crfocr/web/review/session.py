@@ -22,7 +22,7 @@ _PROBLEMS_SHOWN = 100  # the page asks every second, and a folder may hold thous
 
 
 class AnsweredElsewhere(Exception):
-    """Another tab has given an answer that this one has not seen."""
+    """Another tab, or an edit by hand, has given an answer that this tab has not seen."""
 
 
 class _Memory(Record):
@@ -65,12 +65,18 @@ class Session:
     def answer(self, item: Item, text: str, replaces: str | None, spot_check: bool) -> None:
         """`replaces` is the earlier answer that the person saw, if any."""
         with self._lock:
+            self.labels.refresh()
             if self.labels.get(item.name) not in (None, replaces, text):
                 raise AnsweredElsewhere
             self.items |= {x.id: x for x in self.stack.answer(item, text)}
             if spot_check and item.accepted and item.id not in self._stale:
                 checks = {item.name: item.reading.text} | self._memory.spot_checks
                 self._remember(self._memory.model_copy(update={"spot_checks": checks}))
+
+    def take_in_edits(self) -> None:
+        """Those made by hand in the label table."""
+        with self._lock:
+            self.labels.refresh()
 
     def train(self) -> None:
         with self._lock:
