@@ -69,6 +69,23 @@ def test_labelling_by_keys_in_two_tabs_and_over_a_kill(review, open_tab, photos)
     assert title(tab) not in answers and skipped not in table()
 
 
+def test_a_late_refusal_waits_for_the_text_being_typed(review, open_tab, photos):
+    (server := review("codes")).state_after("reading")
+    tab, held = open_tab(server), []
+    tab.route("**/answer", lambda route: held.append(route), times=1)
+    first = press(tab, "Enter", "first")
+    second = title(tab)
+    tab.keyboard.type("sec")
+    with tab.expect_event("requestfailed"):
+        held[0].abort()
+    tab.keyboard.type("ond")
+    assert press(tab, "Enter") == second
+    expect(tab.locator("#check")).to_contain_text("Not saved")
+    assert press(tab, "Enter") == first
+    expect(tab.locator("#counts")).to_contain_text("2 answered")
+    assert table() == {first: "first", second: "second"}
+
+
 def test_training_while_labelling(review, open_tab, photos):
     # No model reads these as they are labelled, so only a tuned one can.
     truth = {name: text.replace(" ", "=") for name, text in photos.items()}

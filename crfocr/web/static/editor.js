@@ -61,7 +61,7 @@ function rivalButton(choice) {
   return element("button", { className, onclick }, spelt(choice.text), ...sureness);
 }
 
-async function check() {
+export async function check() {
   const [checked, typed] = [item, text()];
   if (item.failure) return say(item.failure, "bad");
   if (!item.type) return say("");

@@ -19,6 +19,7 @@ export function update(latest) {
 function render() {
   const item = queue.current;
   if (item && item !== shown) showItem(item);
+  else if (item?.failure) editor.check();
   if (!item && !queue.filling) showEnd();
   shown = item;
 }

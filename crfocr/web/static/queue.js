@@ -83,9 +83,16 @@ export class Queue {
         item.failure = `Another tab answered “${item.answer}”. Enter replaces that; Skip keeps it.`;
       }
       this.unsaved.delete(item);
-      this.behind = this.behind.filter((other) => other !== item);
-      this.#show(item);
+      this.#bringBack(item);
     }
+  }
+
+  // Never in the place of an item that someone is typing for, or it would get the rest of that text.
+  #bringBack(item) {
+    const inView = this.current;
+    this.behind = this.behind.filter((other) => other !== item);
+    if (inView?.typed === undefined || inView === item) return this.#show(item);
+    this.ahead = [inView, item, ...this.ahead.slice(1).filter((other) => other.id !== item.id)];
   }
 
   #advance() {
