@@ -5,12 +5,14 @@ import os
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from openpyxl import load_workbook
 from PIL import Image
 from support import printed
 
 import crfocr
+from crfocr import example_forms
 from crfocr.alphabet import UNREADABLE
 from crfocr.errors import UsageError
 from crfocr.forms.correction import corrected
@@ -188,3 +190,24 @@ def test_an_edit_by_hand_is_not_replaced_unseen(begin):
     [item] = session.items.values()
     with pytest.raises(AnsweredElsewhere):
         session.answer(item, "2", "1", False)
+
+
+def test_training_on_a_forms_fields_keeps_the_answers(review, claim):
+    folder, random, written = claim[0], np.random.default_rng(1), {}
+    for number in range(5):
+        written[name := f"{number}.png"] = texts = example_forms.answers(random, slip=False)
+        page = example_forms.filled(example_forms.blank(), texts, random)
+        example_forms.scanned(page, random).save(name)
+    options = "--form", folder / "form.yaml", "--min-confidence", 1, "--set", "training.epochs=2"
+    (server := review(*written, *options)).state_after("reading")
+    for item in server.http.post("api/next", json={"count": 100}).json():
+        field, scan = item["title"].removesuffix(", page 1").split(" · ")
+        server.http.post(f"api/items/{item['id']}/answer", json={"text": written[scan][field]})
+    table = Path("labels.csv").read_bytes()
+    server.http.post("api/train").raise_for_status()
+    outcome = server.state_after("training")["outcome"]
+    assert outcome["verdict"] in ("kept", "worse"), outcome  # the base reads these well already
+    state = server.state_after("reading")
+    assert state["model"] == ("runs/review-1" if outcome["verdict"] == "kept" else "base")
+    assert state["read"] == state["answered"] == 45
+    assert Path("labels.csv").read_bytes() == table
