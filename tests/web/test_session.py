@@ -21,7 +21,7 @@ from crfocr.web.review import order
 from crfocr.web.review.labels import Labels
 from crfocr.web.review.picture_stack import PictureStack
 from crfocr.web.review.session import AnsweredElsewhere, Session
-from crfocr.web.review.stack import Item
+from crfocr.web.review.stack import Batch, Item
 from crfocr.web.review.tuning import judged
 
 
@@ -112,6 +112,19 @@ def test_bad_files_are_named_and_cost_only_themselves(begin):
         "bad.png",
         "absent.png",
     ]
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_reading_that_fails_midway_is_not_taken_for_the_whole(begin, monkeypatch):
+    def failing(stack):
+        yield Batch([], [])
+        raise MemoryError("full")
+
+    printed("12").save("a.png")
+    assert begin("a.png").read_all
+    monkeypatch.setattr(PictureStack, "read", failing)
+    session = begin("a.png")
+    assert not session.read_all and session.state()["problems"] == ["Reading stopped early: full"]
 
 
 def test_only_a_model_that_proved_itself_is_kept():

@@ -179,8 +179,8 @@ def _forms(desk: Desk) -> APIRouter:
 
     @routes.get("/pages.xlsx")
     def spreadsheet() -> Response:
-        if desk.session.reading:
-            raise HTTPException(409, "some pages are still being read")
+        if not desk.session.read_all:
+            raise HTTPException(409, "not all pages have been read")
         desk.session.take_in_edits()
         return Response(desk.forms.spreadsheet(), media_type=_XLSX)
 

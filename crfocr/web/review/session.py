@@ -43,6 +43,7 @@ class Session:
         self.items: dict[str, Item] = {}
         self._stale: set[str] = set()  # read by an earlier model: open to answers, but not offered
         self._problems: list[str] = []
+        self.read_all = False  # reading can also end by a fault, or pause for a new model
         self._lock, self._stop = threading.Lock(), threading.Event()
         self._tuning: Tuning | None = None
         self._memory_file = labels.path.with_name(f".{labels.path.name}.json")
@@ -123,6 +124,7 @@ class Session:
 
     def _start_reading(self) -> None:
         self._stop.clear()
+        self.read_all = False
         reader = threading.Thread(target=self._read, daemon=True)
         reader.start()
         self._reader = reader
@@ -140,6 +142,7 @@ class Session:
                     self._problems += problems
                 if self._stop.is_set():
                     return
+            self.read_all = True
         except Exception as error:  # or the page would take the part for the whole
             self._problems.insert(0, f"Reading stopped early: {error}")
             raise
