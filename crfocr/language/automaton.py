@@ -123,12 +123,13 @@ class Automaton:
 
     def can_end(self, state: Indices, left: Indices, exactly: bool) -> NDArray[np.bool_]:
         """Whether `left` more labels, or at most so many, can lead from each state to an end."""
-        rows = self._can_end.setdefault(exactly, [self.final > -np.inf])
+        rows = list(self._can_end.get(exactly, [self.final > -np.inf]))  # threads share them
         # Once a row repeats the one before it, all later rows would too.
         while len(rows) <= left.max(initial=0) and not (len(rows) > 1 and rows[-1] is rows[-2]):
             row = np.zeros_like(rows[-1]) if exactly else rows[-1].copy()
             row[self._source[rows[-1][self.target]]] = True
             rows.append(rows[-1] if np.array_equal(row, rows[-1]) else row)
+        self._can_end[exactly] = rows
         left = left.clip(max=len(rows) - 1)
         possible = np.empty(len(state), bool)
         for count in np.flatnonzero(np.bincount(left)):

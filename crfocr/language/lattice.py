@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crfocr.alphabet import Labels
 from crfocr.crf.scores import Scores
@@ -70,6 +69,12 @@ class _Paths(NamedTuple):
     """(automata, paths): of the context, then of any constraint."""
 
 
+class _Shortlist(NamedTuple):
+    first: Indices
+    """(frames + 1,): the labels of frame t are label[first[t]] up to label[first[t + 1]]."""
+    label: Labels
+
+
 def in_parts(
     scores: Scores[Weights], lengths: Indices, beam: Beam
 ) -> Iterator[tuple[Scores[Weights], Indices]]:
@@ -100,7 +105,9 @@ class _Builder:
         self.log_mass = np.full(count, -np.inf)
         self.pruned = np.zeros(count)
         if graph.constraint is None:
-            self.shortlist, left_out = _shortlist(scores.emissions, beam.width)
+            # A transition can make up for any emission, so then only the number is limited.
+            margin = beam.margin if scores.independent else np.inf
+            self.shortlist, left_out = _shortlist(scores.emissions, beam.width, margin)
             self.pruned += np.add.reduceat(left_out, self.first_row)
 
     def advance(self, step: int) -> Arcs:
@@ -111,8 +118,8 @@ class _Builder:
         if constraint:
             source, label = self._allowed_labels(running, frames_left, constraint)
         else:
-            source = running.repeat(self.shortlist.shape[1])
-            label = self.shortlist[row[running]].ravel()
+            place, entry = spans(self.shortlist.first, row[running])
+            source, label = running[place], self.shortlist.label[entry]
         score = nodes.score[source] + self._chain_score(step, row[source], source, label)
 
         # The automata cost the most, so they see only what the picture leaves in the running.
@@ -200,12 +207,15 @@ class _Builder:
         return kept
 
 
-def _shortlist(emissions: Weights, count: int) -> tuple[Labels, NDArray[np.float64]]:
+def _shortlist(emissions: Weights, count: int, margin: float) -> tuple[_Shortlist, Weights]:
     """The best labels of each frame, and how much the others add to log Z there."""
     frames, labels = emissions.shape
-    if labels <= count:
-        return np.broadcast_to(np.arange(labels), emissions.shape), np.zeros(frames)
-    best = emissions.argpartition(-count, 1)[:, -count:]
-    mass = np.exp(emissions - emissions.max(1, keepdims=True))
-    listed = np.take_along_axis(mass, best, 1).sum(1, dtype=np.float64)
-    return best, np.log(mass.sum(1, dtype=np.float64) / listed)
+    behind = emissions.max(1, keepdims=True) - emissions
+    listed = behind < margin
+    if labels > count:
+        crowded = np.flatnonzero(listed.sum(1) > count)
+        listed[crowded[:, None], behind[crowded].argpartition(count)[:, count:]] = False
+    frame, label = np.divmod(np.flatnonzero(listed), labels)
+    mass = np.exp(-behind)
+    left_out = np.log(mass.sum(1, dtype=np.float64) / np.bincount(frame, mass[listed], frames))
+    return _Shortlist(frame.searchsorted(np.arange(frames + 1)), label), left_out

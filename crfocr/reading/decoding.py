@@ -26,7 +26,7 @@ Were it 0, the nearest valid string would be certain even when the picture shows
 """
 NGRAM_UNDER_LEXICON = 0.25
 """How much of its weight the n-gram keeps among the entries of a lexicon."""
-BEAMS = {ONE_LETTER_A_FRAME: Beam(width=32, margin=12.0), CTC: Beam(width=16, margin=11.0)}
+BEAMS = {ONE_LETTER_A_FRAME: Beam(width=32, margin=12.0), CTC: Beam(width=16, margin=10.0)}
 """A line has five frames to a letter, so can afford less at each."""
 _VOTERS = 24  # strings, whose differences tell how sure each letter is
 

@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -203,10 +203,11 @@ class Recognizer:
 
 def framed(inputs: Input | Iterable[Input], framer: Framer) -> Iterator[Framed]:
     """What cannot be framed becomes a sample with an error."""
+    read, frame = partial(read_samples, letter_folders=framer.cuts_letters), framer.frames
     for item in [inputs] if isinstance(inputs, SINGLE_INPUTS) else inputs:
-        for sample in read_samples(item, letter_folders=framer.cuts_letters):
+        for sample in (item,) if isinstance(item, Sample) else read(item):
             try:
-                frames = framer.frames(sample.writing) if sample.writing else _NO_FRAMES
+                frames = frame(sample.writing) if sample.writing else _NO_FRAMES
             except CrfocrError as error:
                 sample, frames = sample._replace(error=f"{sample.source}: {error}"), _NO_FRAMES
             yield sample, frames

@@ -10,6 +10,7 @@ from crfocr.data.sample import Sample
 from crfocr.image.files import read_pages
 
 MOST_PAGES = 500  # of a file: a longer one would keep other clients waiting for minutes
+_PAUSE, _MOST_PAUSES = 0.004, 5  # seconds, each less than a search costs beyond its pictures
 Settings = TypeVar("Settings", bound=Hashable)
 Records = list[dict[str, Any]]
 
@@ -58,6 +59,17 @@ class Batcher(Generic[Settings]):
                 for job, records in zip(jobs, results, strict=True):
                     if not job.records.cancelled():
                         job.records.set_result(records)
+            await self._gather()
+
+    async def _gather(self) -> None:
+        """Clients that were just answered are about to ask again, and should join the others."""
+        before = 0
+        for _ in range(_MOST_PAUSES):
+            waiting = sum(map(len, self._waiting.values()))
+            if waiting == before:
+                break
+            before = waiting
+            await asyncio.sleep(_PAUSE)
 
     def _records(self, settings: Settings, uploads: list[Upload]) -> list[Records]:
         results: list[Records] = [[] for _ in uploads]
