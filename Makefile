@@ -21,7 +21,7 @@ demo: install
 		--format text --out examples/claims.xlsx --force
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 lint: install
 	$(BIN)/ruff check .

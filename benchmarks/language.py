@@ -8,6 +8,10 @@ from pathlib import Path
 
 import numpy as np
 from common import LETTERS, WORD_LIST, header, race, row
+from new_words import FOLDER
+
+import crfocr
+from crfocr import examples
 from crfocr.language.lattice import Beam, Graph
 from crfocr.language.search import search
 from crfocr.reading.options import Options

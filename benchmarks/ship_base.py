@@ -4,17 +4,21 @@ It adds the n-gram, calibrates on the training lists of the real sets in DATA, a
 weights to float16. No picture of those sets reaches the weights or the n-gram.
 """
 
+import string
 import sys
 from dataclasses import replace
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 from common import WORD_LIST, header, row
 from real_sets import loosely, pattern_for
 
-from crfocr import Recognizer, read_samples
-from crfocr.alphabet import Alphabet
+from crfocr import Recognizer, Sample, read_samples
+from crfocr.alphabet import UNREADABLE, Alphabet
+from crfocr.data.render.renderer import Renderer
 from crfocr.data.render.texts import mixed_texts
+from crfocr.image.picture import Picture
 from crfocr.language.ngram import ngram_automaton
 from crfocr.model.checkpoint import SHIPPED, Calibration, Checkpoint
 from crfocr.model.scorer import scorer_for
@@ -41,6 +45,18 @@ def with_ngram(checkpoint):
         "prior": ngram_automaton(texts, alphabet, 1),
     }
     return replace(checkpoint, context=context)
+
+
+def random_codes():
+    """In fonts of matplotlib. With a few blanks, they stand for all that an n-gram could spoil."""
+    random, fonts = np.random.default_rng(0), Path(matplotlib.get_data_path(), "fonts", "ttf")
+    letters = list(string.ascii_uppercase + 3 * string.digits)
+    renderer = Renderer(
+        fonts=[fonts / f"{name}.ttf" for name in ("DejaVuSans", "DejaVuSerif", "STIXGeneral")],
+        texts=lambda random: "".join(random.choice(letters, random.integers(4, 12))),
+    )
+    pictures = (renderer(random) for _ in range(PICTURES))
+    return [Sample("", Picture(greys), text) for greys, text in pictures if text != UNREADABLE]
 
 
 class Remembering:
@@ -78,6 +94,7 @@ def calibrated(checkpoint, data):
         checkpoint.architecture.framer,
     )
     samples = {name: list(read_samples(data / name / "train.tsv"))[:PICTURES] for name in SETS}
+    samples["codes"] = random_codes()
     sets = {name: list(framed(some, framer)) for name, some in samples.items()}
     tried = {}
 

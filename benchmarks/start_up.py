@@ -1,12 +1,12 @@
 """How soon `predict` answers, and how its time grows with the length of a line."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from common import CRFOCR, command, header, race, row
-
 from PIL import Image, ImageDraw, ImageFont
 
 import crfocr
@@ -22,6 +22,7 @@ def printed(text):
 
 
 def main(folder):
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # as crfocr does
     picture = folder / "code.png"
     printed("AB 1234").save(picture)
     lines = {

@@ -165,7 +165,9 @@ def load_config(source: ConfigSource, overrides: Iterable[str] = ()) -> Config:
         if not equals:
             raise UsageError(f"--set {override}: write it as KEY=VALUE")
         listed = value.startswith("[") and key not in ("data.alphabet", "data.render.pattern")
-        settings |= _flatten({key: parse_yaml(value, "--set") if listed else value}, Path(), "--set")
+        settings |= _flatten(
+            {key: parse_yaml(value, "--set") if listed else value}, Path(), "--set"
+        )
 
     nested: dict[str, Any] = {"data": {}}
     for key, (setting, _) in settings.items():

@@ -106,7 +106,9 @@ def _traced(model: Model, with_weights: bool) -> onnx.ModelProto:
                 dynamic_axes={"picture": {1: "width"}, **axes},
             )
         except RuntimeError as error:
-            raise CrfocrError(f"a feature has no ONNX form: {str(error)[:120].splitlines()[0]}") from None
+            raise CrfocrError(
+                f"a feature has no ONNX form: {str(error)[:120].splitlines()[0]}"
+            ) from None
     graph = onnx.load_from_string(buffer.getvalue())
     for output, name in zip(graph.graph.output, tables, strict=True):
         if output.name != name:  # a table that is constant has lost its name

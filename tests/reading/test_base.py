@@ -25,7 +25,7 @@ def with_mark(page, shape, place, **style):
 
 
 def shaded(page):
-    light = np.where(np.arange(page.width) > 85, 0.45, 1)[:, None]
+    light = np.interp(np.arange(page.width), [70, 100], [1, 0.45])[:, None]
     return Image.fromarray(np.uint8(np.asarray(page) * light))
 
 
