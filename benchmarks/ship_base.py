@@ -6,6 +6,7 @@ weights to float16. No picture of those sets reaches the weights or the n-gram.
 
 import string
 import sys
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +33,9 @@ TEXTS, ORDER, LEAST = 300_000, 4, 12  # a megabyte's worth of n-gram, which load
 STEPS = [0.2, 0.1, 0.05]
 WAYS = np.array([(1, 0, 0), (0, 1, 1), (0, 0, 1)])  # letters, n-gram, prior
 RIVALS = 12
+# What the prior does not give back of the n-gram is a cost for each letter. These sets reward it,
+# as their labels lack marks; but with more of it, a tuned model drops digits.
+LETTER_COST = 0.2
 
 
 def with_ngram(checkpoint):
@@ -76,15 +80,19 @@ class Remembering:
 
 
 def loss(recognizer, sets):
-    """-log p of the label, summed over spellings: the labels' case and marks are not reliable."""
+    """The Brier score, with the spellings of a string as one: labels' case and marks are not sure.
+
+    The likelihood would let the strings that the model cannot read at all outvote the others.
+    """
     total = 0
     for name, items in sets.items():
         bound = recognizer.constrain(pattern=pattern_for(name))
         for batch in bound.read_framed(items, Options(top=RIVALS, letters=False)):
             for reading in batch:
-                truth, guesses = loosely(reading.sample.text), reading.alternatives
-                found = sum(p for text, p in guesses if loosely(text) == truth)
-                total -= np.log(max(found or 1 - sum(p for _, p in guesses), 1e-3))
+                errors = Counter({loosely(reading.sample.text): -1})
+                for text, p in reading.alternatives:
+                    errors[loosely(text)] += p
+                total += sum(error**2 for error in errors.values())
     return total / sum(map(len, sets.values()))
 
 
@@ -105,6 +113,8 @@ def calibrated(checkpoint, data):
         )
 
     def cost(point):
+        if round(point[1] - point[2], 2) > LETTER_COST:
+            return np.inf
         if point not in tried:
             tried[point] = loss(Recognizer(at(point), scorer), sets)
             row(*point, f"{tried[point]:.4f}")

@@ -79,8 +79,10 @@ def test_empty_fields_are_blank(run, case):
         page.save(name)
     out = run("predict", ".", "--checkpoint", case[0], "--format", "jsonl").out
     statuses = {record["source"]: record["status"] for record in records(out)}
-    assert statuses.pop("rule.png") in ("blank", "review")  # or is it a long dash?
-    assert list(statuses.values()) == ["blank"] * 5
+    # To the shipped model, a lone mark may be a 0, a full stop or a dash.
+    doubted = {"frame.png", "speck.png", "rule.png"} if case[0] == "base" else set()
+    assert len(statuses) == 6 and set(statuses.values()) <= {"blank", "review"}
+    assert {name for name, status in statuses.items() if status == "review"} <= doubted
 
 
 def test_a_bad_file_fails_alone(run, case):
