@@ -50,6 +50,10 @@ class Framer(Record):
         """Whether these frames surely show no writing."""
         return not len(pixels)
 
+    def may_be_dash(self, frames: Frames) -> bool:
+        """Whether what was read as blank shows a lone stroke, which a rule resembles."""
+        return False
+
     def with_cells(self, cells: int | None) -> "Framer":
         """For pictures that are strips of so many equal cells."""
         raise NotImplementedError

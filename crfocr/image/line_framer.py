@@ -13,7 +13,7 @@ from crfocr.crf.topology import CTC
 from crfocr.errors import CrfocrError, UsageError
 from crfocr.image.crop import find_writing
 from crfocr.image.framer import FramePixels, Framer, Frames
-from crfocr.image.picture import Box, Greys, Writing, side_by_side
+from crfocr.image.picture import Box, Greys, Writing, bounds, side_by_side
 
 LOWEST_LINE = 8  # pixels: a line that is less high is scaled as if it were this high
 
@@ -77,6 +77,15 @@ class LineFramer(ColumnFramer):
 
     def is_blank(self, pixels: FramePixels) -> bool:
         return bool(np.ptp(pixels) < 1)  # under a `grain` from the darkest to the lightest
+
+    def may_be_dash(self, frames: Frames) -> bool:
+        greys = self.picture(frames).astype(int)
+        contrast = np.abs(greys - np.median(greys))
+        stroke = bounds(contrast > contrast.max() / 2)
+        if stroke is None or self.is_blank(frames.pixels):
+            return False
+        flat = stroke.width > 2 * stroke.height and stroke.height < self.height / 3
+        return flat and stroke.left > 0 and stroke.right < greys.shape[1]  # a rule runs on
 
     def picture(self, frames: Frames) -> Greys:
         values = side_by_side(frames.pixels, gap=0).astype(np.float32)

@@ -229,9 +229,10 @@ def _reading(
         boxes = iter(framer.letter_boxes(frames, positions))
         cells = bool(frames.spaces)  # a space there is an empty cell, which has no frame
         letters = [x if cells and x.text == " " else x._replace(box=next(boxes)) for x in letters]
-    if frames.doubtful:
+    doubtful = frames.doubtful or (not text and framer.may_be_dash(frames))
+    if doubtful:
         confidence = 0.0
     status: Status = "ok" if text else "blank"
-    if confidence < options.min_confidence or frames.doubtful:
+    if confidence < options.min_confidence or doubtful:
         status = "review"
     return Reading(sample, status, text, confidence, letters, rivals, free, greedy)

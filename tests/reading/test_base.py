@@ -65,6 +65,13 @@ def test_what_is_no_clean_line_is_never_accepted(base):
     assert readings[0].status == "unreadable" and readings[0].text == ""
 
 
+@pytest.mark.parametrize(("length", "width"), [(15, 2), (40, 1), (90, 2), (120, 4)])
+def test_a_lone_dash_is_never_blank(base, length, width):
+    dash = with_mark(field(), "line", (70, 45, 70 + length, 45), fill="black", width=width)
+    (reading,) = base.read(dash)
+    assert reading.status == "review" or reading.text == "-"
+
+
 @pytest.mark.parametrize("angle", [90, 180, 270])
 def test_a_turned_picture_is_turned_back(base, angle):
     upright = printed("Rate 47352")
