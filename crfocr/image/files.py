@@ -26,6 +26,7 @@ SUFFIXES = {
     *(".fit", ".fits", ".fli", ".flc", ".iim", ".msp", ".pcd", ".pxr", ".pdf", ".npy"),
 }
 _HEAD_BYTES = 1024  # a PDF's signature may stand anywhere in these
+_BROKEN_CHAIN = 100  # bad pages in a row: the link to the first is lost, and so to all after it
 _THUMBNAIL_OR_MASK = 0b101  # bits of a TIFF's NewSubfileType
 _Decoder = Callable[[], Writing]
 
@@ -143,6 +144,7 @@ def _image_pages(image: Image.Image) -> list[_Decoder]:
         raise error
 
     decoders: list[_Decoder] = []
+    failures = 0
     for frame in itertools.count():
         try:
             image.seek(frame)
@@ -150,9 +152,11 @@ def _image_pages(image: Image.Image) -> list[_Decoder]:
             break
         except Exception as error:
             decoders.append(partial(fail, error))
-            if image.tell() != frame:  # the link to this page is lost, and so to all after it
-                break
+            failures += 1
+            if failures == _BROKEN_CHAIN:
+                return decoders[: 1 - failures]
         else:
+            failures = 0
             if not _is_preview(image):
                 decoders.append(partial(decode, frame))
     return decoders or [partial(decode, 0)]

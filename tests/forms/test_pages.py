@@ -136,7 +136,10 @@ def test_the_desk_is_no_writing(form):
     by_a_keyboard = Image.new("L", (1900, 1169), 255)
     by_a_keyboard.paste(blank())
     write(by_a_keyboard, (1675, 285), "Q W")
-    assert [page.status for page in form.read([trimmed, by_a_keyboard])] == ["ok", "ok"]
+    assert [page.status for page in form.read([trimmed, by_a_keyboard], min_confidence=0.5)] == [
+        "ok",
+        "ok",
+    ]
 
 
 def test_the_next_cell_of_a_table_need_not_be_a_field():

@@ -92,7 +92,7 @@ def test_training_while_labelling(review, open_tab, photos):
     names = list(truth)
     rows = "".join(f"{name},{truth[name]}\n" for name in names[:29])
     Path("labels.csv").write_text(f"image,text\n{rows}")
-    arguments = "codes", "--set", "training.epochs=3"
+    arguments = "codes", "--set", "training.epochs=12"
     tab = open_tab(server := review(*arguments))
     expect(tab.locator("#train-hint")).to_have_text("1 more answer before training")
     press(tab, "Enter", truth[title(tab)])
