@@ -45,7 +45,7 @@ def test_examples_run(page, run, pictures):
 
 
 def test_the_config_page_follows_the_schema():
-    page = runpy.run_path(ROOT / "docs" / "config_page.py")["page"]()
+    page = runpy.run_path(str(ROOT / "docs" / "config_page.py"))["page"]()
     assert (ROOT / "docs" / "config.md").read_text() == page + "\n", "run `make docs`"
 
 
