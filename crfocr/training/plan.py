@@ -97,10 +97,7 @@ def make_plan(config: Config) -> Plan:
         log.info("The n-gram of %s spells out its labels, so is not handed on.", config.init)
         first = replace(first, context={})
     inherits = old is not None and not start.provenance.private_ngram
-    # A picture that is listed twice is still one label.
-    distinct = {(digest(x.frames.tobytes()), x.text): x.text for x in dataset.train}
-    labels = [*distinct.values(), *texts]
-    initial = _with_context(first, config, labels, bool(dataset.validation), inherits)
+    initial = _with_context(first, config, dataset, texts, inherits)
     absent = "".join(sorted(set(known) - letters))
     files = (x for x in (config.context.source, data.render.text) if isinstance(x, Path))
     fingerprint = zlib.crc32("".join(map(read_text, files)).encode(), dataset.checksum())
@@ -172,18 +169,22 @@ def _settled(config: Config, model: Model, dataset: Dataset, tuned: bool) -> Con
 
 
 def _with_context(
-    model: Checkpoint, config: Config, labels: list[str], validated: bool, inherits: bool
+    model: Checkpoint, config: Config, dataset: Dataset, rendered: list[str], inherits: bool
 ) -> Checkpoint:
     """With the n-gram, and the calibration from which validation will start."""
-    settings = config.context
+    settings, validated = config.context, bool(dataset.validation)
     if settings.source == "auto" and config.data.render.text and validated:
         settings = settings.model_copy(update={"source": config.data.render.text})
     if settings.source == "auto" and inherits:
         return model
     if settings.source not in ("auto", "none") and not validated:
         raise UsageError("context.source needs validation data to fit its weight on")
-    wanted = validated and settings.source != "none"
-    context = context_of(settings, labels, Alphabet(model.architecture.alphabet)) if wanted else {}
+    context = {}
+    if validated and settings.source != "none":
+        # A picture that is listed twice is still one label.
+        distinct = {(digest(x.frames.tobytes()), x.text): x.text for x in dataset.train}
+        labels = [*distinct.values(), *rendered]
+        context = context_of(settings, labels, Alphabet(model.architecture.alphabet))
     # A network's transitions may harm new strings, so are off until validation has weighed them.
     new_strings = validated and config.data.hold_out == "strings"
     linked = not new_strings or config.training.optimizer == "lbfgs"
