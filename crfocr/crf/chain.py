@@ -1,5 +1,6 @@
 """The distribution over label sequences that a batch of score tables defines."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from crfocr.crf import scaled
+from crfocr.crf.arrays import as_tensor, unwatched
 from crfocr.crf.eager import eager
 from crfocr.crf.packed import PackedScores
 from crfocr.crf.packing import Packing, rectangle
@@ -99,12 +101,13 @@ class Chain:
     @eager
     def viterbi(self) -> Tensor:
         """The best labels, (batch, length); -1 past each length."""
-        packing = self._packed.packing
-        labels = torch.full(self._shape, -1, device=packing.device)
-        if packing.filled:
-            with torch.inference_mode():
-                labels.view(-1).index_copy_(0, packing.source, best_labels(self._packed))
-        return labels
+        if not self._packed.packing.filled:
+            return torch.full(self._shape, -1, device=self._packed.packing.device)
+        packed = self._packed.in_faster_library()
+        with unwatched(packed.scores.emissions):
+            best = best_labels(packed)
+        labels = packed.packing.unpack(best, math.prod(self._shape), padding=-1)
+        return as_tensor(labels.reshape(self._shape))
 
 
 class CRF(nn.Module):
@@ -130,7 +133,8 @@ def _of_one_type(emissions: Tensor, *links: Tensor | None) -> Scores[Tensor]:
 
 def _evaluate(packed: PackedScores, labels: Tensor | None) -> Tensor:
     if not packed.packing.filled:  # zeros, that autograd can still go through
-        return packed.scores.emissions[:0].sum().repeat(len(packed.packing.lengths))
+        nothing: Tensor = packed.scores.emissions[:0]
+        return nothing.sum().repeat(len(packed.packing.lengths))
     return scaled.evaluate(packed, labels)
 
 

@@ -8,6 +8,7 @@ import math
 import torch
 from torch import Tensor
 
+from crfocr.crf.arrays import peaks
 from crfocr.crf.packed import PackedScores
 
 _FLOAT64_RANGE = 700  # exp(-700) is still a normal float64
@@ -17,8 +18,10 @@ def evaluate(packed: PackedScores, labels: Tensor | None) -> Tensor:
     """log Z of each sequence or, given packed labels, their log-probability."""
     dtype, packing = packed.scores.emissions.dtype, packed.packing
     packed = packed._replace(scores=packed.scores.map(Tensor.double))
-    rows, peaks = packed.packed_emissions()
-    rows = packed.add_ends(rows)
+    rows: Tensor = packed.packed_emissions()
+    shifts: Tensor = peaks(rows)
+    rows -= shifts
+    packed.add_ends(rows)
     transitions, picks = packed.transitions, packed.picks()
     if shared := packed.matrix is None:
         headroom = _FLOAT64_RANGE - _spread(transitions.flatten())
@@ -43,8 +46,8 @@ def evaluate(packed: PackedScores, labels: Tensor | None) -> Tensor:
     ends = logsumexp(torch.cat(alphas)[packing.last])
     log_z = rows.new_zeros(len(packing.lengths)).index_add(0, packing.order[: packing.filled], ends)
     if labels is None:
-        return (log_z + packing.total(peaks[:, 0])).to(dtype)
-    score = packing.total(packed.path_scores(rows, labels, packed.pairs(labels))[:, 0])
+        return (log_z + packing.total(shifts[:, 0])).to(dtype)
+    score: Tensor = packing.total(packed.path_scores(rows, packed.path(labels)))
     log_p = score - log_z.masked_fill(log_z == -math.inf, 0)
     return (log_p - log_p.detach().clamp(min=0)).to(dtype)  # rounding must not lift it above 0
 

@@ -2,57 +2,74 @@
 
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
+from crfocr.crf.arrays import Array, add_at, as_numpy, library, split, take, zeros
 from crfocr.crf.packing import Packing
 from crfocr.crf.scores import Scores
 
+# Sequences x labels². Up to here, torch's fixed cost for each operation outweighs its kernels.
+_SMALL_STEP = 1 << 16
+
 
 class PackedScores(NamedTuple):
-    scores: Scores[Tensor]
+    scores: Scores[Array]
     """Its transitions are one matrix, or a stack of them from which `matrix` picks."""
     packing: Packing
-    matrix: Tensor | None = None
+    matrix: Array | None = None
     """For each packed row past the first step, the matrix of `transitions` that leads into it."""
 
+    def in_faster_library(self) -> "PackedScores":
+        """Tensors as they are or, where each step is small, numpy's views of them."""
+        emissions = self.scores.emissions
+        small = self.packing.filled * emissions.shape[1] ** 2 <= _SMALL_STEP
+        if small and emissions.is_cpu and self.matrix is None:
+            return PackedScores(self.scores.map(as_numpy), self.packing.in_numpy)
+        return self
+
     @property
-    def transitions(self) -> Tensor:
+    def transitions(self) -> Array:
         if self.scores.transitions is None:
             count = self.scores.emissions.shape[1]
-            return self.scores.emissions.new_zeros(count, count)
+            return zeros((count, count), like=self.scores.emissions)
         return self.scores.transitions
 
-    def packed_emissions(self) -> tuple[Tensor, Tensor]:
-        """Packed emissions less the greatest of their row, and those greatest."""
-        rows = self.scores.emissions.index_select(0, self.packing.source)
-        peaks = rows.detach().amax(1, keepdim=True).clamp_(min=torch.finfo(rows.dtype).min)
-        return rows.sub_(peaks), peaks
+    def packed_emissions(self) -> Array:
+        return take(self.scores.emissions, self.packing.source)
 
-    def add_ends(self, rows: Tensor) -> Tensor:
-        """Fold the start and stop scores into packed emissions, in place."""
+    def add_ends(self, rows: Array) -> None:
+        """Fold the start and stop scores into packed emissions."""
         if self.scores.start is not None:
-            rows[: self.packing.filled].add_(self.scores.start)
+            first = rows[: self.packing.filled]
+            first += self.scores.start
         if self.scores.stop is not None:
-            rows.index_add_(0, self.packing.last, self.scores.stop.expand(self.packing.filled, -1))
-        return rows
+            add_at(rows, self.packing.last, self.scores.stop)
 
-    def picks(self) -> list[Tensor] | None:
+    def picks(self) -> list[Array] | None:
         """`matrix`, step by step from the second."""
         if self.matrix is None or len(self.packing.sizes) < 2:
             return None
-        return list(self.matrix.split_with_sizes(self.packing.sizes[1:]))
+        return split(self.matrix, self.packing.sizes[1:])
 
-    def pairs(self, labels: Tensor) -> Tensor:
-        """Where each transition of a packed path lies in the flattened `transitions`."""
+    def path(self, labels: Array) -> "Path":
+        """Where the scores of packed labels lie."""
         count = self.scores.emissions.shape[1]
-        previous = labels.index_select(0, self.packing.previous)
-        pairs = labels[self.packing.filled :].add(previous, alpha=count)
-        return pairs if self.matrix is None else pairs.add(self.matrix, alpha=count * count)
+        if int(labels.min()) < 0 or int(labels.max()) >= count:
+            raise ValueError(f"labels must be from 0 to {count - 1}, within each length")
+        starts = library(labels).arange(0, self.packing.rows * count, count, device=labels.device)
+        pairs = take(labels, self.packing.previous) * count + labels[self.packing.filled :]
+        if self.matrix is not None:
+            pairs += self.matrix * count**2
+        return Path(starts + labels, pairs)
 
-    def path_scores(self, rows: Tensor, labels: Tensor, pairs: Tensor) -> Tensor:
-        """What each packed row adds to the score of a path, as a column."""
-        scores = rows.gather(1, labels.unsqueeze(1))
-        # Not `take`, whose gradient has no deterministic kernel on a GPU.
-        scores[self.packing.filled :, 0].add_(self.transitions.flatten().index_select(0, pairs))
+    def path_scores(self, rows: Array, path: "Path") -> Array:
+        """What each packed row adds to the score of a path."""
+        scores = take(rows.reshape(-1), path.emissions)
+        later = scores[self.packing.filled :]
+        later += take(self.transitions.reshape(-1), path.transitions)
         return scores
+
+
+class Path(NamedTuple):
+    emissions: Array
+    """A place in the flattened packed emissions, for each row."""
+    transitions: Array
+    """A place in the flattened transitions, for each row past the first step."""

@@ -5,7 +5,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+
+from crfocr.crf.arrays import Array, add_at, cast, library, put, take, zeros
+from crfocr.crf.scores import Table
 
 
 class Packing:
@@ -19,7 +21,7 @@ class Packing:
     def __init__(
         self, lengths: NDArray[np.int64], device: torch.device, stride: int | None = None
     ) -> None:
-        self.lengths, self.device = lengths, device
+        self.lengths, self.device, self._stride = lengths, device, stride
         self._order = (-lengths).argsort(kind="stable")
         self._sizes = len(lengths) - np.bincount(lengths).cumsum()[:-1]
         self._begins = self._sizes.cumsum() - self._sizes
@@ -29,58 +31,75 @@ class Packing:
         starts = lengths.cumsum() - lengths if stride is None else np.arange(len(lengths)) * stride
         self._source = starts[self._sequence] + self._step
 
+        self.rows = len(self._step)
         self.sizes: list[int] = self._sizes.tolist()
         """How many sequences reach each step."""
         self.filled = self.sizes[0] if self.sizes else 0
         """How many sequences are not empty. Their first positions are the first packed rows."""
-        self.sequence = self._tensor(self._sequence)
+        self.sequence = self._index(self._sequence)
         """The sequence of each packed row."""
-        self.source = self._tensor(self._source)
+        self.source = self._index(self._source)
         """The source row of each packed row."""
 
     @cached_property
-    def order(self) -> Tensor:
+    def in_numpy(self) -> "Packing":
+        """The same, with numpy arrays for its indices."""
+        return _NumpyPacking(self.lengths, self.device, self._stride)
+
+    @cached_property
+    def order(self) -> Array:
         """The sequences, longest first."""
-        return self._tensor(self._order)
+        return self._index(self._order)
 
     @cached_property
-    def step(self) -> Tensor:
+    def step(self) -> Array:
         """The position of each packed row in its sequence."""
-        return self._tensor(self._step)
+        return self._index(self._step)
 
     @cached_property
-    def previous(self) -> Tensor:
+    def previous(self) -> Array:
         """For each packed row past the first step, the packed row one position earlier."""
-        return self._tensor(self._begins[:-1].repeat(self._sizes[1:]) + self._rank[self.filled :])
+        return self._index(self._begins[:-1].repeat(self._sizes[1:]) + self._rank[self.filled :])
 
     @cached_property
-    def last(self) -> Tensor:
+    def last(self) -> Array:
         """The packed row that ends each sequence, longest sequence first."""
         steps = self.lengths[self._order[: self.filled]] - 1
-        return self._tensor(self._begins[steps] + np.arange(self.filled))
+        return self._index(self._begins[steps] + np.arange(self.filled))
 
-    def total(self, values: Tensor) -> Tensor:
+    def total(self, values: Table) -> Table:
         """Sum a value a packed row into one a sequence, in float64: sequences may be long."""
-        totals = torch.zeros(len(self.lengths), dtype=torch.float64, device=self.device)
-        return totals.index_add_(0, self.sequence, values.double())
+        values = cast(values, library(values).float64)
+        totals: Table = zeros(self.lengths.shape, like=values)
+        add_at(totals, self.sequence, values)
+        return totals
 
-    def unpack(self, rows: Tensor, count: int) -> Tensor:
-        """Packed rows back in a source table of `count` rows, with zeros for its padding."""
-        if count == len(self._step):  # gathering is several times as fast as scattering
-            return rows.index_select(0, self._packed)
-        return rows.new_zeros(count, *rows.shape[1:]).index_copy_(0, self.source, rows)
+    def unpack(self, rows: Table, count: int, padding: int = 0) -> Table:
+        """Packed rows back in a source table of `count` rows."""
+        if count == self.rows:  # gathering is several times as fast as scattering
+            table: Table = take(rows, self._packed)
+        else:
+            shape = (count, *rows.shape[1:])
+            table = library(rows).full(shape, padding, dtype=rows.dtype, device=rows.device)
+            put(table, self.source, rows)
+        return table
 
     @cached_property
-    def _packed(self) -> Tensor:
+    def _packed(self) -> Array:
         packed = np.empty_like(self._source)
         packed[self._source] = np.arange(len(packed))
-        return self._tensor(packed)
+        return self._index(packed)
 
-    def _tensor(self, array: NDArray[np.int64]) -> Tensor:
+    def _index(self, array: NDArray[np.int64]) -> Array:
         if not torch.is_inference_mode_enabled():
             return torch.from_numpy(array).to(self.device)
         with torch.inference_mode(False):  # autograd may need it later
-            return self._tensor(array)
+            return self._index(array)
+
+
+class _NumpyPacking(Packing):
+    def _index(self, array: NDArray[np.int64]) -> Array:
+        return array
 
 
 @lru_cache(maxsize=16)

@@ -3,69 +3,101 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from crfocr.crf import logspace
+from crfocr.crf.arrays import (
+    Array,
+    add_at,
+    as_tensor,
+    at_least,
+    cast,
+    exp_in_place,
+    library,
+    of_kind,
+    peaks,
+    product,
+    put,
+    split,
+    take,
+    unwatched,
+    zeros,
+)
 from crfocr.crf.eager import eager
 from crfocr.crf.packed import PackedScores
 
 # How far, in logarithms, a value may sink below 1 and keep all of its precision.
-_RANGES = {torch.float32: 70.0, torch.float64: 670.0}
+_FLOAT32_RANGE, _FLOAT64_RANGE = 70.0, 670.0
 _REGAINED = 3  # steps of drift that what underflows can gain on the rest later
 
 
 def evaluate(packed: PackedScores, labels: Tensor | None) -> Tensor:
-    """log Z of each sequence or, given packed labels, their log-probability.
+    """log Z of each sequence or, given packed labels, their log-probability."""
+    working = packed.in_faster_library()
+    with unwatched(working.scores.emissions):
+        plan = _exact_type(working)
+        recursion = _Recursion(working, labels, *plan) if plan else None
+    if recursion is None:
+        return logspace.evaluate(packed, labels)
+    tables = packed.scores.tables()
+    result: Tensor = _Differentiable.apply(recursion, packed, labels, *tables)  # type: ignore[no-untyped-call]
+    return result
+
+
+def _exact_type(packed: PackedScores) -> tuple[Any, int] | None:
+    """A type in which nothing is lost, if there is one, and the steps between its rescalings.
 
     A step scales the sum of the forward values by at most `drift`, in logarithms, and what
     underflows can gain at most three such steps on the rest later. Emissions do not count: each
     row is shifted to peak at 0. So the transitions tell beforehand which type is exact.
     """
-    tables = packed.scores.tables()
-    with torch.inference_mode():  # less bookkeeping for each of many small operations
-        links = [table.flatten() for table in tables[1:] if table is not None and table.numel()]
-        largest = float(torch.cat(links).abs_().max()) if links else 0
-        drift = largest + math.log(packed.scores.emissions.shape[1] + 1)
-        types = (packed.scores.emissions.dtype, torch.float64)
-        dtype = next((x for x in types if (_REGAINED + 1) * drift <= _RANGES[x]), None)
-        recursion = None
-        if dtype is not None:
-            recursion = _Recursion(packed, labels, dtype, int(_RANGES[dtype] / drift) - _REGAINED)
-    if recursion is None:
-        return logspace.evaluate(packed, labels)
-    result: Tensor = _Differentiable.apply(recursion, *tables)  # type: ignore[no-untyped-call]
-    return result
+    emissions, *others = packed.scores.tables()
+    xp = library(emissions)
+    links = [table.reshape(-1) for table in others if table is not None and 0 not in table.shape]
+    largest = float(abs(xp.concatenate(links)).max()) if links else 0
+    drift = largest + math.log(emissions.shape[1] + 1)
+    for dtype in (emissions.dtype, xp.float64):
+        reach = _FLOAT32_RANGE if dtype == xp.float32 else _FLOAT64_RANGE
+        if (_REGAINED + 1) * drift <= reach:
+            return dtype, int(reach / drift) - _REGAINED
+    return None
 
 
 class _Recursion:
     """Runs forward at once, and backward on request."""
 
     def __init__(
-        self, packed: PackedScores, labels: Tensor | None, dtype: torch.dtype, period: int
+        self, packed: PackedScores, labels: Tensor | None, dtype: Any, period: int
     ) -> None:
-        self.packed, self.labels, packing = packed, labels, packed.packing
-        rows, totals = packed.packed_emissions()
-        rows = packed.add_ends(rows).to(dtype)
-        if labels is None:
-            totals = totals.double()
-        else:
-            self.pairs = packed.pairs(labels)
-            totals = packed.path_scores(rows, labels, self.pairs).neg_()
-        self.factors = rows.mul_(math.log2(math.e)).exp2_()  # several times as fast as exp
-        self.matrices = packed.transitions.to(dtype).exp()
-        self.inflow, self.alpha = torch.empty_like(rows), torch.empty_like(rows)
-        self.scales = torch.ones_like(totals, dtype=dtype)
+        self.packed, packing = packed, packed.packing
+        self.xp = xp = library(packed.scores.emissions)
+        self.tiny = xp.finfo(dtype).tiny
+        self.path = (
+            None if labels is None else packed.path(of_kind(labels, packed.scores.emissions))
+        )
+        rows = packed.packed_emissions()
+        shifts = peaks(rows)
+        rows -= shifts
+        packed.add_ends(rows)
+        rows = cast(rows, dtype)
+        of_path = None if self.path is None else packed.path_scores(rows, self.path)
+        self.factors = exp_in_place(rows)
+        self.matrices = xp.exp(cast(packed.transitions, dtype))
+        self.inflow, self.alpha = xp.empty_like(rows), xp.empty_like(rows)
+        self.scales = xp.ones_like(shifts, dtype=dtype)
         self._forward(period)
 
-        ends = self.alpha.index_select(0, packing.last).sum(1, keepdim=True)
-        ends.mul_(self.scales.index_select(0, packing.last))
-        if labels is not None:  # where no path is possible, log Z is -inf but p is not 0/0
-            ends.clamp_(min=torch.finfo(dtype).tiny)
-        logs = self.scales.index_copy_(0, packing.last, ends).log()
-        self.value = packing.total(totals.add_(logs).squeeze_(1))
-        if labels is not None:
-            self.value.neg_().clamp_(max=0)
+        # The last scale of a sequence also takes what is left in its alpha, so Z is their product.
+        scales = self.scales[:, 0]
+        ends = take(scales, packing.last) * take(self.alpha, packing.last).sum(1)
+        put(scales, packing.last, ends)
+        if of_path is None:
+            self.value = packing.total(cast(shifts[:, 0], xp.float64) + xp.log(scales))
+        else:  # where no path is possible, log Z is -inf but p is not 0/0
+            loss = packing.total(xp.log(at_least(scales, self.tiny)) - of_path)
+            self.value = -at_least(loss, 0)
 
     def _forward(self, period: int) -> None:
         """inflow[t] = alpha[t - 1] @ matrix;  alpha[t] = inflow[t] * factors[t] / scales[t]
@@ -73,77 +105,86 @@ class _Recursion:
         Every `period` steps, the scale is what makes alpha[t] sum to 1. In between it is 1.
         Autocast leaves these products alone, because they are given `out`.
         """
-        sizes, picks, matrices = self.packed.packing.sizes, self.packed.picks(), self.matrices
+        xp, sizes, picks = self.xp, self.packed.packing.sizes, self.packed.picks()
         tables = (self.inflow, self.factors, self.alpha)
-        steps = zip(*(table.split_with_sizes(sizes) for table in tables), strict=True)
+        steps = zip(*(split(table, sizes) for table in tables), strict=True)
         into, factor, before = next(steps)
-        torch.mul(into.fill_(1), factor, out=before)
+        into[:], before[:] = 1, factor
         begin = running = sizes[0]
         for step, (into, factor, now) in enumerate(steps, 1):
             if sizes[step] < running:
                 running = sizes[step]
                 before = before[:running]
             if picks is None:
-                torch.mm(before, matrices, out=into)
+                product(before, self.matrices, out=into)
             else:
-                torch.bmm(before.unsqueeze(1), matrices[picks[step - 1]], out=into.unsqueeze(1))
-            before = torch.mul(into, factor, out=now)
+                xp.matmul(before[:, None], take(self.matrices, picks[step - 1]), out=into[:, None])
+            before = xp.multiply(into, factor, out=now)
             if step % period == 0:
-                scale = torch.sum(now, 1, keepdim=True, out=self.scales[begin : begin + running])
-                now.div_(scale.clamp_(min=torch.finfo(now.dtype).tiny))
+                scale = at_least(now.sum(1, keepdims=True), self.tiny)
+                self.scales[begin : begin + running] = scale
+                now /= scale
             begin += running
 
-    def _backward(self, outflow: Tensor, of_pairs: Tensor | None) -> None:
+    def _backward(self, outflow: Array, of_pairs: Array | None) -> None:
         """outflow[t] = factors[t] / scales[t] * (outflow[t + 1] @ matrix.T), in place."""
         sizes, picks = self.packed.packing.sizes, self.packed.picks()
-        steps, transposed = outflow.split_with_sizes(sizes), self.matrices.mT
-        alphas = self.alpha.split_with_sizes(sizes) if picks else ()
+        steps, transposed = split(outflow, sizes), self.matrices.mT
+        alphas = split(self.alpha, sizes) if picks else []
         for step in range(len(sizes) - 1, 0, -1):
             now, before = steps[step], steps[step - 1]
             if sizes[step] < sizes[step - 1]:
                 before = before[: sizes[step]]
             if picks is None:
-                before.mul_(now.mm(transposed))
+                before *= product(now, transposed)
                 continue
-            before.mul_(now.unsqueeze(1).bmm(transposed[picks[step - 1]]).squeeze(1))
+            before *= (now[:, None] @ take(self.matrices, picks[step - 1]).mT)[:, 0]
             if of_pairs is not None:
-                outer = alphas[step - 1][: sizes[step], :, None] * now.unsqueeze(1)
-                of_pairs.index_add_(0, picks[step - 1], outer)
+                outer = alphas[step - 1][: sizes[step], :, None] * now[:, None]
+                add_at(of_pairs, picks[step - 1], outer)
 
-    def gradients(self, upstream: Tensor, wanted: tuple[bool, ...]) -> list[Tensor | None]:
+    @np.errstate(all="ignore")
+    def gradients(self, upstream: Tensor, wanted: tuple[bool, ...]) -> list[Array | None]:
         """Those of log Z are the expected counts; those of log p, observed less expected."""
-        packing, labels, filled = self.packed.packing, self.labels, self.packed.packing.filled
-        weights = upstream.index_select(0, packing.sequence).to(self.alpha.dtype).unsqueeze_(1)
-        seeds = weights[:filled] if labels is None else -weights[:filled]
-        shares = torch.ones_like(weights).index_copy_(0, packing.last, seeds)
-        outflow = self.factors * shares.div_(self.scales.clamp(min=torch.finfo(seeds.dtype).tiny))
+        xp, path, packing = self.xp, self.path, self.packed.packing
+        filled = packing.filled
+        weights = cast(take(of_kind(upstream, self.alpha), packing.sequence), self.alpha.dtype)
+        shares = xp.ones_like(weights)
+        put(shares, packing.last, weights[:filled] if path is None else -weights[:filled])
+        outflow = self.factors * (shares[:, None] / at_least(self.scales, self.tiny))
         stacked = wanted[1] and self.packed.matrix is not None
-        of_pairs = self.matrices.new_zeros(self.matrices.shape) if stacked else None
-        with torch.inference_mode():
+        of_pairs = zeros(self.matrices.shape, like=self.matrices) if stacked else None
+        with unwatched(outflow):
             self._backward(outflow, of_pairs)
         if wanted[1]:
             if of_pairs is None:
-                of_pairs = self.alpha.index_select(0, packing.previous).t().mm(outflow[filled:])
-            of_pairs.mul_(self.matrices)
-            if labels is not None:
-                of_pairs.view(-1).index_add_(0, self.pairs, weights[filled:, 0])
-        of_rows = outflow.mul_(self.inflow)
-        if labels is not None:
-            of_rows.scatter_add_(1, labels.unsqueeze(1), weights)
+                of_pairs = product(take(self.alpha, packing.previous).T, outflow[filled:])
+            of_pairs *= self.matrices
+            if path is not None:
+                add_at(of_pairs.reshape(-1), path.transitions, weights[filled:])
+        of_rows = xp.multiply(outflow, self.inflow, out=outflow)
+        if path is not None:
+            add_at(of_rows.reshape(-1), path.emissions, weights)
         return [
             packing.unpack(of_rows, self.packed.scores.emissions.shape[0]) if wanted[0] else None,
             of_pairs,
             of_rows[:filled].sum(0) if wanted[2] else None,
-            of_rows.index_select(0, packing.last).sum(0) if wanted[3] else None,
+            take(of_rows, packing.last).sum(0) if wanted[3] else None,
         ]
 
 
 class _Differentiable(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, recursion: _Recursion, *tables: Tensor | None) -> Tensor:
-        ctx.recursion = recursion
+    def forward(
+        ctx: Any,
+        recursion: _Recursion,
+        packed: PackedScores,
+        labels: Tensor | None,
+        *tables: Tensor | None,
+    ) -> Tensor:
+        ctx.recursion, ctx.packed, ctx.labels = recursion, packed, labels
         ctx.save_for_backward(*tables)
-        return recursion.value.to(recursion.packed.scores.emissions.dtype, copy=True)
+        return as_tensor(recursion.value).to(packed.scores.emissions.dtype, copy=True)
 
     @staticmethod
     @eager
@@ -151,11 +192,11 @@ class _Differentiable(torch.autograd.Function):
         if torch.is_autocast_enabled(device := upstream.device.type):
             with torch.autocast(device, enabled=False):  # it would round the matrix products
                 return _Differentiable.backward(ctx, upstream)
-        recursion, tables, wanted = ctx.recursion, ctx.saved_tensors, ctx.needs_input_grad[1:]
+        tables, wanted = ctx.saved_tensors, ctx.needs_input_grad[3:]
         if not torch.is_grad_enabled():
-            return None, *recursion.gradients(upstream, wanted)
+            return None, None, None, *map(as_tensor, ctx.recursion.gradients(upstream, wanted))
         # The gradient is itself to be differentiated, which only autograd's own can be.
-        value = logspace.evaluate(recursion.packed, recursion.labels)
+        value = logspace.evaluate(ctx.packed, ctx.labels)
         inputs = [table for table, want in zip(tables, wanted, strict=True) if want]
         found = iter(torch.autograd.grad(value, inputs, upstream, None, True, allow_unused=True))
-        return None, *(next(found) if want else None for want in wanted)
+        return None, None, None, *(next(found) if want else None for want in wanted)

@@ -32,7 +32,8 @@ class Batch:
         """(positions,): the place of each frame in its string, from 0."""
         if self.alone:
             return torch.arange(self.frames.shape[0])
-        return self.packing.unpack(self.packing.step, len(self.frames))
+        steps: Tensor = self.packing.step
+        return self.packing.unpack(steps, len(self.frames))
 
 
 class Shape(NamedTuple):

@@ -194,3 +194,22 @@ def test_ctc_sums_the_labellings_that_spell_a_string(links):
         paths, each = enumerate_paths(emissions[rows], steps, start, stop)
         fits = [tuple(k for k, _ in itertools.groupby(path) if k != 2) == string for path in paths]
         assert log_p[i] == pytest.approx(each.log_softmax(0)[torch.tensor(fits)].logsumexp(0))
+
+
+@pytest.mark.parametrize("label", [-1, 3])
+@pytest.mark.parametrize("link", [0.0, -math.inf])
+def test_a_label_out_of_range_is_refused(label, link):
+    chain = Chain(torch.zeros(1, 3, 3), torch.zeros(3, 3).fill_diagonal_(link))
+    with pytest.raises(ValueError, match="labels must be from 0 to 2"):
+        chain.log_prob(torch.tensor([[0, label, 0]]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_scores_are_left_as_they_were_and_infinities_raise_no_warning():
+    given_tables = tables(2, 3, 2, dtype=torch.float32)
+    given_tables[0][0, 1] = -math.inf
+    given_tables[0][1, :, 0] = torch.finfo(torch.float32).min
+    emissions, transitions, start, stop = copies = [x.clone() for x in given_tables]
+    chain = Chain(emissions.requires_grad_(), transitions.requires_grad_(), None, start, stop)
+    (chain.log_prob(chain.viterbi()) + chain.log_partition()).sum().backward()
+    assert all(map(torch.equal, copies, given_tables))
