@@ -25,6 +25,7 @@ _PATH_KEYS = {
     "data.render.hands": (),
     "data.render.ink": (),
     "data.render.text": (),
+    "data.render.words": (),
     "context.source": ("auto", "labels", "none"),
     "init": (BASE, "none"),
 }
@@ -45,7 +46,9 @@ class RenderConfig(Section):
     pattern: str | None = Field(default=None, min_length=1)
     """Render strings that this regular expression matches."""
     text: Path | None = None
-    """Render the lines of this file. With neither: English words, numbers, dates and codes."""
+    """Render the lines of this file. With neither: words, numbers, dates and codes."""
+    words: Path | None = None
+    """A list of those words, in place of the English one. Repeat a word to make it commoner."""
     pictures: int = Field(default=1000, ge=16)
     """How many new pictures each epoch gets."""
     clutter: float = Field(default=1.0, ge=0, le=1)

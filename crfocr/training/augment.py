@@ -1,6 +1,7 @@
 """Random distortions of the kind that hands, pens and scanners make."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -26,7 +27,7 @@ def distort_glyphs(batch: Batch, strength: float) -> Batch:
     affine = glyphs.new_empty(len(glyphs), 2, 3).uniform_(-1, 1) * limits
     affine += torch.eye(2, 3, device=glyphs.device)
     grid = functional.affine_grid(affine, list(glyphs.shape), align_corners=False)
-    grid += _field(glyphs, (4, 3), 0.03 * strength).permute(0, 2, 3, 1)
+    grid += _field(glyphs, (4, 3), glyphs.shape[2:], 0.03 * strength).permute(0, 2, 3, 1)
     return Batch(functional.grid_sample(glyphs, grid, align_corners=False)[:, 0], batch.packing)
 
 
@@ -34,34 +35,37 @@ def distort_lines(batch: Batch, strength: float) -> Batch:
     """Also pads them to one length, so that they go through a network together."""
     lines = pad_sequence(list(batch.frames.split(batch.packing.lengths.tolist())), True)
     if strength:
-        column = lines.shape[3]
+        _, _, height, column = lines.shape
         pictures = lines.transpose(1, 2).flatten(2)[:, None]
-        pictures = _relit(*_warped(pictures, column, strength), strength)
+        before = _own_widths(pictures)
+        after = (before + _AIR * height * strength) * _random(pictures, _STRETCH * strength).exp()
+        needed = 2 * column * math.ceil((float(after.max()) + column) / (2 * column))
+        pictures = redrawn(pictures, before, after, max(pictures.shape[3], needed), strength)
         lines = pictures[:, 0].unflatten(2, (-1, column)).transpose(1, 2)
     return Batch(lines.flatten(0, 1), Packing(np.full(len(lines), lines.shape[1]), lines.device))
 
 
-def _warped(pictures: Tensor, column: int, strength: float) -> tuple[Tensor, Tensor]:
-    """Also gives the columns that each picture now fills."""
+def redrawn(
+    pictures: Tensor, before: Tensor, after: Tensor, canvas: int, strength: float
+) -> Tensor:
+    """Lines, (lines, 1, height, width), that fill `before` columns, distorted to fill `after`."""
     height, width = pictures.shape[2:]
 
     def vary(limit: float) -> Tensor:
         return _random(pictures, limit * strength)
 
-    before, stretch = _own_widths(pictures), vary(_STRETCH).exp()
-    after = before * stretch + 2 * height * vary(_AIR).abs()
-    canvas = max(width, 2 * column * math.ceil((float(after.max()) + column) / (2 * column)))
-    pictures = functional.pad(pictures, (0, canvas - width))
+    stretch = after / (before + 2 * height * vary(_AIR).abs())
     y = torch.arange(height, device=pictures.device)[:, None] + 0.5 - height / 2
     x = torch.arange(canvas, device=pictures.device) + 0.5 - after / 2
     knots = 4, 3 * canvas // height + 2
-    dx, dy = _field(pictures, knots, _WOBBLE * height * strength).split(1, 1)
+    dx, dy = _field(pictures, knots, (height, canvas), _WOBBLE * height * strength).split(1, 1)
     from_x = (x / stretch + y * vary(_SLANT) + dx + before / 2).minimum(before - 0.5)
     # More often smaller than larger, since larger may lose the top of a letter.
     zoom = (vary(_ZOOM) + 0.4 * _ZOOM * strength).exp()
     from_y = y * zoom + (x / after * vary(_RISE) + vary(_SHIFT) + 0.5) * height + dy
-    grid = torch.stack([from_x * (2 / canvas) - 1, from_y * (2 / height) - 1], -1)[:, 0]
-    return functional.grid_sample(pictures, grid, "bilinear", "border", False), x < after / 2
+    grid = torch.stack([from_x * (2 / width) - 1, from_y * (2 / height) - 1], -1)[:, 0]
+    warped = functional.grid_sample(pictures, grid, "bilinear", "border", False)
+    return _relit(warped, x < after / 2, strength)
 
 
 def _own_widths(pictures: Tensor) -> Tensor:
@@ -102,8 +106,8 @@ def _greatest_near(pictures: Tensor) -> Tensor:
     return rows[..., :-2].maximum(rows[..., 1:-1]).maximum(rows[..., 2:])
 
 
-def _field(pictures: Tensor, knots: tuple[int, int], spread: float) -> Tensor:
+def _field(pictures: Tensor, knots: Sequence[int], size: Sequence[int], spread: float) -> Tensor:
     """Smooth random shifts in x and y: (pictures, 2, height, width)."""
     shifts = pictures.new_empty(len(pictures), 2, *knots).normal_(0, spread)
-    field: Tensor = functional.interpolate(shifts, pictures.shape[2:], None, "bilinear", True)
+    field: Tensor = functional.interpolate(shifts, size, None, "bilinear", True)
     return field

@@ -99,7 +99,11 @@ def make_plan(config: Config) -> Plan:
     inherits = old is not None and not start.provenance.private_ngram
     initial = _with_context(first, config, dataset, texts, inherits)
     absent = "".join(sorted(set(known) - letters))
-    files = (x for x in (config.context.source, data.render.text) if isinstance(x, Path))
+    files = (
+        x
+        for x in (config.context.source, data.render.text, data.render.words)
+        if isinstance(x, Path)
+    )
     fingerprint = zlib.crc32("".join(map(read_text, files)).encode(), dataset.checksum())
     return Plan(config, dataset, sources, initial, before, start.provenance, absent, fingerprint)
 

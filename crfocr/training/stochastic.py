@@ -36,7 +36,7 @@ class Stochastic:
     def __init__(self, objective: Objective, stream: Stream, settings: TrainingConfig) -> None:
         self.objective, self.stream, self.settings, self.steps = objective, stream, settings, 0
         self.model = copy.deepcopy(objective.model).eval()
-        self.optimizers = _optimizers(objective.model, settings, objective.tuning)
+        self.optimizers = optimizers_for(objective.model, settings, objective.tuning)
         pairs = zip(*(m.state_dict().values() for m in (self.model, objective.model)), strict=True)
         self._averaged = [pair for pair in pairs if pair[0].is_floating_point()]
         self._norms = [x for x in objective.model.modules() if isinstance(x, nn.BatchNorm2d)]
@@ -119,7 +119,7 @@ class Stochastic:
             average.lerp_(weights, (_RECENCY + 1) / (self.steps + _RECENCY))
 
 
-def _optimizers(model: Model, settings: TrainingConfig, tuning: bool) -> list[Optimizer]:
+def optimizers_for(model: Model, settings: TrainingConfig, tuning: bool) -> list[Optimizer]:
     """Muon takes only the inner matrices of networks, and leaves the rest to Adam, undecayed."""
     inner, heads, others, indicators = [], [], [], []
     for feature in model.features.values():

@@ -97,7 +97,7 @@ def rendered(settings: RenderConfig, texts: list[str], letters: str, framer: Fra
         fonts=settings.fonts,
         hands=settings.hands,
         ink=settings.ink,
-        texts=partial(any_of, texts) if texts else mixed_texts(_words(), letters),
+        texts=partial(any_of, texts) if texts else mixed_texts(words(settings.words), letters),
         letters=letters,
         clutter=settings.clutter,
     )
@@ -119,7 +119,7 @@ def reminders(examples: Sequence[Example], known: str, framer: Framer) -> list[S
         (Renderer(fonts=fonts, texts=partial(any_of, [""])), _BLANK),
     ]
     if known.strip():
-        texts = partial(_shortened, mixed_texts(_words(), known))
+        texts = partial(_shortened, mixed_texts(words(), known))
         shares.append((Renderer(fonts=fonts, texts=texts, clutter=_REHEARSED_CLUTTER), _REHEARSED))
     return [Source(Framing(x, framer), max(round(share * len(written)), 1)) for x, share in shares]
 
@@ -133,5 +133,5 @@ def _spoiled(examples: Sequence[Example], framer: Framer, random: Generator) -> 
     return spoil(framer.picture(Frames(frames)), random, text), UNREADABLE
 
 
-def _words() -> list[str]:
-    return read_text(WORD_LIST).split()
+def words(path: Path | None = None) -> list[str]:
+    return normalise(read_text(path or WORD_LIST)).split()

@@ -141,7 +141,7 @@ def _bent(ink: Layer, baseline: float, style: Style, chance: Chance) -> tuple[La
         y -= lost * (-y / (X_HEIGHT * EM * style.x_scale)).clip(0, 1)
     x = np.arange(width, dtype=np.float32) + np.zeros_like(y)
     if style.unevenness:
-        wobble = chance.between(0.2, 1.0) + 0.6 * style.unevenness
+        wobble = chance.between(0.2, 1.4) + 0.6 * style.unevenness
         x += wobble * chance.field(y.shape, 14)
         y += wobble * chance.field(y.shape, 16)
     return cast(Layer, cv2.remap(ink, x, y + baseline, cv2.INTER_LINEAR)), baseline + extra

@@ -26,7 +26,7 @@ KINDS = {
     "dash": 1.6,
     "sign": 0.8,
 }
-WORDS = {"listed": 52, "function": 22, "form": 7, "invented": 15, "place": 4}
+WORDS = {"listed": 62, "function": 18, "form": 6, "invented": 10, "place": 4}
 WORD_LENGTHS = dict(enumerate([0.3, 2, 6, 9, 10, 9, 8, 7, 5, 4, 2, 1.5, 1, 0.5], start=1))
 PHRASE_LENGTHS = {1: 64, 2: 20, 3: 9, 4: 4, 6: 3}
 CASES: dict[Callable[[str], str], float] = {
@@ -147,7 +147,7 @@ class _Mix:
                 word = start + chance.pick(vocabulary.PLACE_ENDINGS)
             case _:
                 word = self._listed(chance)
-        return _with_accents(word, 0.35, chance) if chance.of(0.09) else word
+        return _with_accents(word, 0.35, chance) if chance.of(0.05) else word
 
     def _listed(self, chance: Chance) -> str:
         if not self._lengths:

@@ -13,14 +13,14 @@ from crfocr.data.render.texts import LONGEST, Texts
 from crfocr.errors import CrfocrError
 
 SHARES = {
-    Kind.PRINT: 40,
-    Kind.HAND_FONT: 17,
-    Kind.PEN_LETTERS: 7,
+    Kind.PRINT: 36,
+    Kind.HAND_FONT: 19,
+    Kind.PEN_LETTERS: 10,
     Kind.PEN_JOINED: 5,
-    Kind.PEN_DIGITS: 11,
-    Kind.SCAN_LETTERS: 3,
-    Kind.PEN_WORDS: 15,
-    Kind.SCAN_WORDS: 4,
+    Kind.PEN_DIGITS: 9,
+    Kind.SCAN_LETTERS: 5,
+    Kind.PEN_WORDS: 13,
+    Kind.SCAN_WORDS: 3,
 }
 """Among the kinds that there are sources for."""
 ODDS = {
