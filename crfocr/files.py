@@ -13,6 +13,8 @@ BUNDLE = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.p
 """The folder that holds configs/ and data/: inside an installed copy, beside a checked-out one."""
 BASE = "base"
 """The name of the shipped model."""
+PADDLE = "paddle"
+"""The name of PaddleOCR's model, which is downloaded on first use."""
 RUNS = Path("runs")
 CHECKPOINT = "model.safetensors"
 METRICS = "metrics.json"

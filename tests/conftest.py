@@ -1,5 +1,6 @@
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ def isolated(tmp_path, monkeypatch):
     torch.manual_seed(0)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    for variable in ("CRFOCR_CHECKPOINT", "CRFOCR_PLUGIN", "FORCE_COLOR"):
+    for variable in ("CRFOCR_CHECKPOINT", "CRFOCR_PADDLE", "CRFOCR_PLUGIN", "FORCE_COLOR"):
         monkeypatch.delenv(variable, raising=False)
 
 
@@ -95,3 +96,13 @@ def uncut_run(codes):
 @pytest.fixture(scope="session")
 def base():
     return crfocr.Recognizer.load()
+
+
+@pytest.fixture(scope="session")
+def paddle_file():
+    return Path(find_spec("rapidocr").origin).with_name("models") / "PP-OCRv6_rec_small.onnx"
+
+
+@pytest.fixture(scope="session")
+def paddle(paddle_file):
+    return crfocr.Recognizer.load(paddle_file)

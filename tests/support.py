@@ -59,6 +59,16 @@ def printed(text, size=28):
     return page
 
 
+def chinese():
+    """中日工 in straight strokes, since no font at hand has them."""
+    page = Image.new("L", (150, 56), 255)
+    boxes = [(12, 18, 46, 36), (28, 8, 30, 48), (63, 9, 89, 47), (63, 27, 89, 29)]
+    boxes += [(108, 12, 138, 14), (122, 12, 124, 44), (104, 42, 142, 44)]
+    for box in boxes:
+        ImageDraw.Draw(page).rectangle(box, outline=0, width=3)
+    return page
+
+
 def on_paper(glyphs, scale=1):
     """Glyphs side by side with nothing between them, black on white."""
     return Image.fromarray(~np.hstack(list(glyphs)).repeat(scale, 0).repeat(scale, 1))

@@ -14,7 +14,7 @@ from crfocr.cli.messages import MessageHandler, say
 from crfocr.errors import CrfocrError
 
 _BEYOND_READING = {"torch", "matplotlib", "onnx", "cv2", "filelock", "openpyxl", "stdnum"}
-_BEYOND_READING |= {"fastapi", "starlette", "uvicorn"}
+_BEYOND_READING |= {"fastapi", "starlette", "uvicorn", "huggingface_hub"}
 _FULL_INSTALL = "run `pip install .` in crfocr's folder for the full install"
 
 app = typer.Typer(

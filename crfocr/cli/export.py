@@ -22,8 +22,8 @@ def export(
         raise UsageError(f"{checkpoint}: an ONNX file already")
     options.check_output(out, ".onnx", force=force)
     options.run_plugins(plugins)
-    from crfocr.model.checkpoint import Checkpoint
     from crfocr.model.export import exported
+    from crfocr.model.scorer import load_checkpoint
 
-    write_atomically(out, exported(Checkpoint.load(checkpoint)))
+    write_atomically(out, exported(load_checkpoint(checkpoint)))
     say(f"Wrote {out}")

@@ -31,7 +31,9 @@ ConfigName = Annotated[
         help="A YAML file, or one of english, textbook, taskar-linear, taskar-cnn, taskar-ngram.",
     ),
 ]
-CHECKPOINT_HELP = "A run folder, a .safetensors or .onnx file, or base for the shipped model."
+CHECKPOINT_HELP = (
+    "A run folder, a .safetensors or .onnx file, base (shipped) or paddle (PaddleOCR)."
+)
 Force = Annotated[bool, typer.Option("--force", help="Overwrite the output file if it exists.")]
 Overrides = Annotated[
     list[str] | None,

@@ -10,7 +10,7 @@ from crfocr.cli import options
 from crfocr.cli.messages import printable, say
 from crfocr.errors import CrfocrError, UsageError
 from crfocr.evaluation.summary import Table, percent
-from crfocr.files import BASE, CHECKPOINT, write_atomically
+from crfocr.files import BASE, CHECKPOINT, PADDLE, write_atomically
 
 if TYPE_CHECKING:
     from crfocr.image.framer import Framer
@@ -44,7 +44,7 @@ def show(
         _show_form(Path(source), scan, out)
     elif scan:
         raise UsageError(f"{scan}: a scan goes only with a form file, whose name ends in .yaml")
-    elif is_file or source == BASE or Path(source, CHECKPOINT).exists():
+    elif is_file or source in (BASE, PADDLE) or Path(source, CHECKPOINT).exists():
         _show_checkpoint(_load(source), out)
     else:
         model = _load(checkpoint) if checkpoint else None
@@ -90,6 +90,8 @@ def _show_checkpoint(checkpoint: "Checkpoint", out: Path | None) -> None:
         ["n-gram", f"{len(ngram.final):,} contexts" if ngram else "none"],
         ["weights", ", ".join(f"{name} {weight:g}" for name, weight in checkpoint.calibration)],
     ]
+    if frozen := architecture.frozen:
+        rows.append(["frozen network", f"{frozen.source}, digest {frozen.digest[:12]}"])
     for last in checkpoint.history[-1:]:
         rows.append(["trained", f"to epoch {last.epoch}, in {last.seconds:.1f} s"])
         if last.validation_words is not None:

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from crfocr import limits
 from crfocr.config import parse_yaml
 from crfocr.errors import CrfocrError, UsageError, suggest
-from crfocr.files import BASE, read_text
+from crfocr.files import BASE, PADDLE, read_text
 from crfocr.forms.page import COLUMNS_AFTER, COLUMNS_BEFORE, file_and_page
 from crfocr.forms.rules import Rule
 from crfocr.forms.ticks import TICK
@@ -121,7 +121,7 @@ def _field(name: str, entry: FieldEntry, rules: list[Rule], page: Greys, folder:
     if name in (*COLUMNS_BEFORE, *COLUMNS_AFTER):
         raise UsageError("the spreadsheet has a column of that name already; choose another")
     checkpoint = entry.checkpoint
-    if checkpoint and checkpoint != BASE:
+    if checkpoint and checkpoint not in (BASE, PADDLE):
         checkpoint = str(folder / checkpoint)
     lexicon = entry.lexicon and folder / entry.lexicon
     sums = [rule for rule in rules if rule.numeric and name in rule.names]

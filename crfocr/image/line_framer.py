@@ -47,14 +47,11 @@ class ColumnFramer(Framer):
         return canvas.reshape(self.height, -1, self.width).swapaxes(0, 1)
 
 
-class LineFramer(ColumnFramer):
-    """Crops, scales, and standardises the greys. Nothing is erased, and either polarity will do."""
+class GreyFramer(ColumnFramer):
+    """Crops and scales the greys. Nothing is erased, and either polarity will do."""
 
-    kind: Literal["line"] = "line"
     margin: float = Field(ge=0, le=2)
     """What the crop leaves above and below, in heights of the writing."""
-    grain: float = Field(gt=0, le=255)
-    """Added to the standard deviation, so that the noise of empty paper is not magnified."""
 
     unit = 1
 
@@ -62,21 +59,14 @@ class LineFramer(ColumnFramer):
         greys = writing.greys
         line = find_writing(greys, self.margin)
         check_aspect(line)
-        width = max(round(line.width * self.height / line.height), 2 * self.width)
+        width = max(round(self._scaled_width(line)), 2 * self.width)
         width = min(width, limits.LINE_ASPECT * self.height)
         crop = Image.fromarray(line.of(greys))
         scaled = np.asarray(crop.resize((width, self.height), Image.Resampling.BILINEAR), "f")
-        scaled -= scaled.mean()
-        # At least one empty frame follows. Lines come in few widths, so that many go together.
-        count = 2 * ((width - 1) // (2 * self.width) + 1)
-        count += 2 * (count * self.width - width < self.width)
-        canvas = np.zeros((self.height, count * self.width), np.float16)
-        canvas[:, :width] = scaled / (np.sqrt(np.mean(scaled * scaled)) + self.grain)
+        canvas = np.zeros((self.height, self._count(width) * self.width), np.float16)
+        canvas[:, :width] = self._levels(scaled)
         ruler = line.left, self.width * line.width / width
         return Frames(self._columns(canvas), [line], ruler=ruler)
-
-    def is_blank(self, pixels: FramePixels) -> bool:
-        return bool(np.ptp(pixels) < 1)  # under a `grain` from the darkest to the lightest
 
     def may_be_dash(self, frames: Frames) -> bool:
         greys = self.picture(frames).astype(int)
@@ -92,6 +82,37 @@ class LineFramer(ColumnFramer):
         values = values[:, : values.shape[1] - np.flip(values.any(0)).argmax()]  # less the padding
         greys: Greys = np.uint8(255 * (values - values.min()) / (np.ptp(values) or 1))  # type: ignore[assignment]
         return greys
+
+    def _scaled_width(self, line: Box) -> float:
+        return line.width * self.height / line.height
+
+    def _levels(self, greys: FramePixels) -> FramePixels:
+        """The scaled greys as a network takes them."""
+        raise NotImplementedError
+
+    def _count(self, width: int) -> int:
+        """The frames for a line of this width, and for the zeros that follow it."""
+        raise NotImplementedError
+
+
+class LineFramer(GreyFramer):
+    """Standardises the greys."""
+
+    kind: Literal["line"] = "line"
+    grain: float = Field(gt=0, le=255)
+    """Added to the standard deviation, so that the noise of empty paper is not magnified."""
+
+    def is_blank(self, pixels: FramePixels) -> bool:
+        return bool(np.ptp(pixels) < 1)  # under a `grain` from the darkest to the lightest
+
+    def _levels(self, greys: FramePixels) -> FramePixels:
+        centred = greys - greys.mean()
+        return np.asarray(centred / (np.sqrt(np.mean(centred * centred)) + self.grain))
+
+    def _count(self, width: int) -> int:
+        """At least one empty frame follows. Lines come in few widths, so that many go together."""
+        count = 2 * ((width - 1) // (2 * self.width) + 1)
+        return count + 2 * (count * self.width - width < self.width)
 
 
 def new_line_framer(height: int | None = None) -> LineFramer:

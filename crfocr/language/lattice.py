@@ -7,6 +7,7 @@ strings. All sequences of a batch advance together, in flat arrays.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from crfocr.language.groups import among_best, distinct, maxima
 Context = Sequence[tuple[Automaton, float]]
 """N-grams, each with its weight."""
 _NODES_AT_ONCE = 1 << 14  # so that the paths from them stay in the cache
+_MANY_LABELS = 1024  # beyond, only those that a frame leaves in the running are looked at
 
 
 class Beam(NamedTuple):
@@ -73,6 +75,8 @@ class _Shortlist(NamedTuple):
     first: Indices
     """(frames + 1,): the labels of frame t are label[first[t]] up to label[first[t + 1]]."""
     label: Labels
+    left_out: Weights
+    """(frames,): how much the other labels add to log Z."""
 
 
 def in_parts(
@@ -105,10 +109,16 @@ class _Builder:
         self.log_mass = np.full(count, -np.inf)
         self.pruned = np.zeros(count)
         if graph.constraint is None:
-            # A transition can make up for any emission, so then only the number is limited.
-            margin = beam.margin if scores.independent else np.inf
-            self.shortlist, left_out = _shortlist(scores.emissions, beam.width, margin)
-            self.pruned += np.add.reduceat(left_out, self.first_row)
+            self.pruned += np.add.reduceat(self.shortlist.left_out, self.first_row)
+
+    @cached_property
+    def shortlist(self) -> _Shortlist:
+        emissions, (width, margin) = self.scores.emissions, self.beam
+        if not self.scores.independent:  # a transition can make up for any emission
+            return _shortlist(emissions, width, np.inf)
+        if self.letters > _MANY_LABELS:
+            return _shortlist_of_many(emissions, width, margin)
+        return _shortlist(emissions, width, margin)
 
     def advance(self, step: int) -> Arcs:
         nodes, constraint = self.nodes, self.graph.constraint
@@ -116,7 +126,7 @@ class _Builder:
         running = np.flatnonzero(frames_left >= 0)
         row = self.first_row[nodes.sequence] + step
         if constraint:
-            source, label = self._allowed_labels(running, frames_left, constraint)
+            source, label = self._allowed_labels(running, row, frames_left, constraint)
         else:
             place, entry = spans(self.shortlist.first, row[running])
             source, label = running[place], self.shortlist.label[entry]
@@ -138,19 +148,41 @@ class _Builder:
         return Arcs(source[arcs], target[arcs], letter[arcs], share[arcs], self.nodes.sequence)
 
     def _allowed_labels(
-        self, running: Indices, frames_left: Indices, constraint: Automaton
+        self, running: Indices, row: Indices, frames_left: Indices, constraint: Automaton
     ) -> tuple[Indices, Labels]:
         """Each node with each label after which a valid string can still end in time."""
         topology, last, state = self.graph.topology, self.nodes.last, self.nodes.states[-1]
-        place, arc = spans(constraint.first_arc, state[running])
-        new = topology.spells(last[running[place]], constraint.label[arc], self.letters)
-        place, arc = place[new], arc[new]
+        place, label, target = self._ways_on(state[running], row[running], constraint)
+        new = topology.spells(last[running[place]], label, self.letters)
         silent_place, silent_label = topology.silent(last[running], self.letters)
-        source = running[np.concatenate([place, silent_place])]
-        label = np.concatenate([constraint.label[arc], silent_label])
-        target = np.concatenate([constraint.target[arc], state[running[silent_place]]])
+        source = running[np.concatenate([place[new], silent_place])]
+        label = np.concatenate([label[new], silent_label])
+        target = np.concatenate([target[new], state[running[silent_place]]])
         in_time = constraint.can_end(target, frames_left[source], exactly=topology.aligned)
         return source[in_time], label[in_time]
+
+    def _ways_on(
+        self, state: Indices, row: Indices, constraint: Automaton
+    ) -> tuple[Indices, Labels, Indices]:
+        """The arcs of each state: its place, their labels and their targets."""
+        wide = constraint.first_arc[state + 1] - constraint.first_arc[state] > _MANY_LABELS
+        place, arc = spans(constraint.first_arc, state[~wide])
+        if not wide.any():
+            return place, constraint.label[arc], constraint.target[arc]
+        # Where nearly any letter may follow, as at `\w`, the frame's best are the fewer to try.
+        tried, entry = spans(self.shortlist.first, row[wide])
+        is_letter = self.shortlist.label[entry] < self.letters
+        tried, label = (
+            np.flatnonzero(wide)[tried[is_letter]],
+            self.shortlist.label[entry[is_letter]],
+        )
+        target, weight = constraint.step(state[tried], label)
+        valid = weight > -np.inf
+        return (
+            np.concatenate([np.flatnonzero(~wide)[place], tried[valid]]),
+            np.concatenate([constraint.label[arc], label[valid]]),
+            np.concatenate([constraint.target[arc], target[valid]]),
+        )
 
     def _chain_score(self, step: int, row: Indices, source: Indices, label: Labels) -> Weights:
         emissions, transitions, start, _ = self.scores.tables()
@@ -207,8 +239,8 @@ class _Builder:
         return kept
 
 
-def _shortlist(emissions: Weights, count: int, margin: float) -> tuple[_Shortlist, Weights]:
-    """The best labels of each frame, and how much the others add to log Z there."""
+def _shortlist(emissions: Weights, count: int, margin: float) -> _Shortlist:
+    """The best labels of each frame."""
     frames, labels = emissions.shape
     behind = emissions.max(1, keepdims=True) - emissions
     listed = behind < margin
@@ -218,4 +250,15 @@ def _shortlist(emissions: Weights, count: int, margin: float) -> tuple[_Shortlis
     frame, label = np.divmod(np.flatnonzero(listed), labels)
     mass = np.exp(-behind)
     left_out = np.log(mass.sum(1, dtype=np.float64) / np.bincount(frame, mass[listed], frames))
-    return _Shortlist(frame.searchsorted(np.arange(frames + 1)), label), left_out
+    return _Shortlist(frame.searchsorted(np.arange(frames + 1)), label, left_out)
+
+
+def _shortlist_of_many(emissions: Weights, count: int, margin: float) -> _Shortlist:
+    """The same in two passes over the scores: labels beyond the margin count as impossible."""
+    frames, labels = emissions.shape
+    best = emissions.max(1)
+    frame, label = np.divmod(np.flatnonzero(emissions > best[:, None] - margin), labels)
+    behind = best[frame] - emissions[frame, label]
+    listed, mass = among_best(frame, behind, count), np.exp(-behind)
+    left_out = np.log(np.bincount(frame, mass) / np.bincount(frame[listed], mass[listed]))
+    return _Shortlist(frame[listed].searchsorted(np.arange(frames + 1)), label[listed], left_out)

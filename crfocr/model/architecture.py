@@ -8,16 +8,31 @@ from crfocr import limits
 from crfocr.image.glyph_framer import GlyphFramer
 from crfocr.image.ink_line_framer import InkLineFramer
 from crfocr.image.line_framer import LineFramer
+from crfocr.image.paddle_framer import PaddleFramer
 from crfocr.model.layers import Network
 from crfocr.record import Record
 
 
+class Frozen(Record):
+    """Names a PaddleOCR model, whose weights a checkpoint builds on but does not hold."""
+
+    source: str = Field(min_length=1)
+    """`paddle`, or the path of its graph."""
+    digest: str = Field(pattern="^[0-9a-f]{64}$")
+    other_letters: bool = True
+    """Its letters that the alphabet lacks are read too."""
+
+
 class Architecture(Record):
     alphabet: str = Field(min_length=1, max_length=limits.ALPHABET)
-    framer: Annotated[LineFramer | GlyphFramer | InkLineFramer, Field(discriminator="kind")]
+    framer: Annotated[
+        LineFramer | GlyphFramer | InkLineFramer | PaddleFramer, Field(discriminator="kind")
+    ]
     features: tuple[str, ...] = Field(min_length=1, max_length=16)
     network: Network | None = None
     """That of the feature `conv`."""
+    frozen: Frozen | None = None
+    """That of the feature `paddle`."""
     pool: bool
     """Features see each frame averaged 2x2."""
 

@@ -79,8 +79,10 @@ class Checkpoint:
             context={name: automaton.start for name, automaton in self.context.items()},
             history=self.history,
         )
-        # Of a layer, only what is set; of all else, everything.
+        # Of a layer, only what is set; of all else, everything that the model has.
         fields = header.model_dump(mode="json")
+        if not self.architecture.frozen:
+            del fields["architecture"]["frozen"]
         if network := self.architecture.network:
             fields["architecture"]["network"] = network.model_dump(mode="json", exclude_unset=True)
         return TensorFile(arrays, json.dumps(fields, ensure_ascii=False))

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from crfocr.crf.packing import Packing
-from crfocr.errors import CrfocrError
+from crfocr.errors import CrfocrError, UsageError
 from crfocr.files import BASE, write_atomically
 from crfocr.model.checkpoint import Checkpoint
 from crfocr.model.feature import Batch
@@ -47,6 +47,10 @@ class _OnPicture(nn.Module):
 
 def exported(checkpoint: Checkpoint) -> bytes:
     """A graph with its weights, and with all else that reading needs in its metadata."""
+    if checkpoint.architecture.frozen:
+        raise UsageError(
+            "a PaddleOCR model, tuned or not, cannot be exported; it reads without torch as it is"
+        )
     model = model_of(checkpoint)
     graph = _traced(model, with_weights=True)
     file = replace(checkpoint, weights={}, history=()).to_file()

@@ -44,7 +44,7 @@ class OnnxScorer:
     ) -> None:
         self.session, self.framer, self.inputs = session, architecture.framer, inputs
         self.names = [output.name for output in session.get_outputs()]
-        self.pool = ThreadPoolExecutor(threads or _cores())
+        self.pool = ThreadPoolExecutor(threads or cores())
         trial = self._run(np.zeros((2, self.framer.height, self.framer.width), np.uint8))
         if trial.emissions.shape != (2, architecture.labels):
             raise ValueError("the network does not give a score for each frame and label")
@@ -100,13 +100,18 @@ def with_shipped_graph(checkpoint: Checkpoint, threads: int | None) -> OnnxScore
         ) from None
 
 
+def is_exported(path: Path) -> bool:
+    """Whether it is an ONNX file of ours. Parsing it would need a package that reading lacks."""
+    return (
+        path.suffix.lower() == ".onnx" and path.is_file() and b"crfocr_format" in path.read_bytes()
+    )
+
+
 def open_exported(path: Path, device: str, threads: int | None) -> tuple[Checkpoint, OnnxScorer]:
     import onnxruntime
 
     if device not in ("auto", "cpu"):
         raise UsageError(f"{path}: an ONNX file is read on the CPU; for a GPU, name its checkpoint")
-    if not path.is_file():
-        raise CrfocrError(f"{path}: no such checkpoint")
     try:  # from bytes, so that the graph can name no other file
         session = onnxruntime.InferenceSession(
             path.read_bytes(), session_options(), ["CPUExecutionProvider"]
@@ -134,7 +139,7 @@ def session_options() -> Any:
     return options
 
 
-def _cores() -> int:
+def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

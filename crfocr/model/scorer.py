@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from crfocr.crf.scores import Scores
+from crfocr.files import BASE, CHECKPOINT, PADDLE
 from crfocr.image.framer import FramePixels
 from crfocr.language.automaton import Weights
 from crfocr.model import onnx_scorer
@@ -25,14 +26,38 @@ class Scorer(Protocol):
 def open_model(
     name: str | os.PathLike[str], device: str, threads: int | None
 ) -> tuple[Checkpoint, Scorer]:
-    if Path(name).suffix.lower() == ".onnx":
+    if onnx_scorer.is_exported(Path(name)):
         return onnx_scorer.open_exported(Path(name), device, threads)
-    checkpoint = Checkpoint.load(name)
+    return ready(load_checkpoint(name), device, threads)
+
+
+def load_checkpoint(name: str | os.PathLike[str]) -> Checkpoint:
+    """One of ours, or one that stands for a PaddleOCR model."""
+    path = Path(name)
+    if name == BASE or (path / CHECKPOINT).exists():
+        return Checkpoint.load(name)
+    if name == PADDLE or path.suffix.lower() == ".onnx" or any(path.glob("*.onnx")):
+        from crfocr.model.paddle_scorer import untuned
+
+        return untuned(name)
+    return Checkpoint.load(name)
+
+
+def ready(checkpoint: Checkpoint, device: str, threads: int | None) -> tuple[Checkpoint, Scorer]:
+    """The checkpoint with every letter that it can read, and its scorer."""
+    if checkpoint.architecture.frozen:
+        from crfocr.model.paddle_scorer import with_all_letters
+
+        checkpoint = with_all_letters(checkpoint)
     return checkpoint, scorer_for(checkpoint, device, threads)
 
 
 def scorer_for(checkpoint: Checkpoint, device: str, threads: int | None) -> Scorer:
     """ONNX Runtime takes what it can, since it starts at once. All else needs torch."""
+    if checkpoint.architecture.frozen:
+        from crfocr.model.paddle_scorer import PaddleScorer
+
+        return PaddleScorer(checkpoint, threads)
     if device in ("auto", "cpu") and onnx_scorer.has_graph(checkpoint.architecture):
         return onnx_scorer.with_shipped_graph(checkpoint, threads)
     from crfocr.model.torch_scorer import TorchScorer

@@ -46,7 +46,7 @@ class Recognizer:
     def load(
         cls, path: str | os.PathLike[str] = BASE, device: str = "auto", threads: int | None = None
     ) -> Self:
-        """Open the shipped model, a run folder, a checkpoint file or an exported ONNX file."""
+        """Open `base`, `paddle`, a run folder, a checkpoint, or an exported or PaddleOCR graph."""
         return cls(*open_model(path, device, threads))
 
     @property

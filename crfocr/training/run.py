@@ -21,7 +21,7 @@ from crfocr.model.checkpoint import Checkpoint
 from crfocr.model.feature import check_known
 from crfocr.model.model import choose_device
 from crfocr.model.provenance import Provenance, TestData
-from crfocr.model.scorer import scorer_for
+from crfocr.model.scorer import ready
 from crfocr.model.torch_scorer import TorchScorer, model_of
 from crfocr.reading.options import Options
 from crfocr.reading.recognizer import Recognizer
@@ -167,7 +167,7 @@ def _provenance(plan: Plan) -> Provenance:
 
 
 def _recognizer(checkpoint: Checkpoint, device: str) -> Recognizer:
-    return Recognizer(checkpoint, scorer_for(checkpoint, device, None))
+    return Recognizer(*ready(checkpoint, device, None))
 
 
 def _validate(
@@ -176,8 +176,8 @@ def _validate(
     if not plan.dataset.validation:
         return None
     options = Options(letters=False, greedy=True)
-    batches = _recognizer(checkpoint, device).read_framed(plan.dataset.validation, options)
-    evaluation = Evaluation(checkpoint.architecture, provenance.seen)
-    for reading in itertools.chain(*batches):
+    recognizer = _recognizer(checkpoint, device)
+    evaluation = Evaluation(recognizer.checkpoint.architecture, provenance.seen)
+    for reading in itertools.chain(*recognizer.read_framed(plan.dataset.validation, options)):
         evaluation.add(reading)
     return evaluation

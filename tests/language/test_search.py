@@ -132,3 +132,17 @@ def test_a_long_string_keeps_its_best_path():
     scores = Scores(emissions.numpy(), transitions.numpy())
     (found,) = search(scores, np.array([600]), ABC, Graph(ONE_LETTER_A_FRAME), Beam(32, 9))
     assert found.path.tolist() == Chain(emissions[None], transitions).viterbi()[0].tolist()
+
+
+@pytest.mark.parametrize("pattern", [None, r"\w+", r"a\w", r"[^b]c?"])
+def test_thousands_of_unlikely_letters_change_nothing(pattern):
+    few = np.random.default_rng(0).normal(size=(4, 4))
+    many = np.insert(few, [3] * 2000, -40, axis=1)
+    alphabet = Alphabet("abc" + "".join(map(chr, range(0x4E00, 0x4E00 + 2000))))
+    graph = Graph(CTC, (), pattern and pattern_automaton(pattern, alphabet))
+    (found,) = search(Scores(many), np.array([4]), alphabet, graph, Beam(64, 20.0), top=3)
+    totals = enumerate_strings(Scores(few), 0, 4, "abc")
+    valid = {text: x for text, x in totals.items() if re.fullmatch(pattern or ".*", text)}
+    best = sorted(valid, key=valid.get, reverse=True)[:3]
+    assert dict(found.best) == pytest.approx({text: valid[text] for text in best})
+    assert found.log_z == pytest.approx(np.logaddexp.reduce(list(valid.values())))

@@ -1,0 +1,40 @@
+"""Frames of an uncut line, as PaddleOCR's networks take it."""
+
+import math
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from crfocr.image.framer import FramePixels
+from crfocr.image.line_framer import GreyFramer
+from crfocr.image.picture import Box
+
+_FLAT = 4 / 255  # from the darkest to the lightest: two grey levels, which JPEG leaves on paper
+
+
+class PaddleFramer(GreyFramer):
+    """Black is -1 and white is 1. Standardised greys would cost eight points on cursive."""
+
+    kind: Literal["paddle"] = "paddle"
+    squeeze: float = Field(ge=0.25, le=1)
+    """The share of its width that a line keeps."""
+    padding: int = Field(ge=1, le=64)
+    """Frames of mid-grey after the line. The network has learnt that lines end so."""
+
+    def is_blank(self, pixels: FramePixels) -> bool:
+        return bool(np.ptp(pixels[: -self.padding - 1]) < _FLAT)
+
+    def _scaled_width(self, line: Box) -> float:
+        return self.squeeze * super()._scaled_width(line)
+
+    def _levels(self, greys: FramePixels) -> FramePixels:
+        return greys / 127.5 - 1
+
+    def _count(self, width: int) -> int:
+        return math.ceil(width / self.width) + self.padding
+
+
+def new_paddle_framer() -> PaddleFramer:
+    """PaddleOCR pads each line to 40 frames. A word reads as well from about half as many."""
+    return PaddleFramer(height=48, width=8, margin=0.25, squeeze=0.85, padding=6)

@@ -1,0 +1,170 @@
+"""PaddleOCR's recognition network, frozen in ONNX Runtime and cut before its last matrix.
+
+Its parts are found by the graph's structure, since each export names them anew:
+
+    picture -> body -> pooling -> neck -> matrix product -> plus bias -> softmax
+                               ^       ^
+                             pooled  hidden
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from crfocr.errors import CrfocrError
+from crfocr.image.framer import FramePixels
+from crfocr.image.paddle_framer import new_paddle_framer
+from crfocr.image.picture import side_by_side
+from crfocr.language.automaton import Weights
+from crfocr.model.architecture import Frozen
+from crfocr.model.onnx_scorer import session_options
+from crfocr.model.paddle_files import VARIABLE, characters_beside, graph_path
+
+_TRIED_FRAMES = 5
+
+
+class _Parts(NamedTuple):
+    pooled: str
+    hidden: str
+    head: Weights
+    """(labels, hidden values + 1): the last matrix, with the bias as its last column."""
+
+
+class PaddleNetwork:
+    def __init__(self, path: Path) -> None:
+        try:  # from bytes, so that the graph can name no other file
+            model = onnx.load_from_string(path.read_bytes())
+            if not model.graph.node:
+                raise DecodeError
+        except DecodeError:
+            raise CrfocrError(f"{path}: not an ONNX file, or cut short or damaged") from None
+        try:
+            constants = dict(_constants(model.graph))
+            pooled, hidden, self._head = _parts(model.graph, constants)
+            self._session = _session(model, [pooled, hidden])
+            framer = new_paddle_framer()
+            self.values = self.columns(
+                np.zeros((_TRIED_FRAMES, framer.height, framer.width))
+            ).shape[1]
+        except Exception:  # ONNX Runtime's errors have no base class of their own
+            raise CrfocrError(
+                f"{path}: an ONNX file from another program than crfocr, and no PaddleOCR "
+                "recognition model: those take lines 48 pixels high, pool them into columns 8 "
+                "wide, and end in a matrix product and a softmax"
+            ) from None
+        listed = {x.key: x.value for x in model.metadata_props}.get("character")
+        characters = listed.splitlines() if listed else characters_beside(path)
+        if len(self._head) - len(characters) not in (1, 2):
+            raise CrfocrError(
+                f"{path}: has {len(self._head):,} labels, but {len(characters):,} characters"
+            )
+        # The blank is first, and the space is last if there is one. A letter is one code point.
+        labelled = zip([*characters, " "], range(1, len(self._head)), strict=False)
+        self._labels = {letter: label for letter, label in labelled if len(letter) == 1}
+        self.letters = "".join(self._labels)
+        # Not of the file: copies of one model differ in their metadata.
+        digest = hashlib.sha256(self.letters.encode())
+        for array in constants.values():
+            digest.update(array.tobytes())
+        self.digest = digest.hexdigest()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def columns(self, frames: FramePixels) -> Weights:
+        """(frames, values): the pooled values of each column, then the hidden ones."""
+        picture = np.tile(side_by_side(frames, gap=0).astype(np.float32), (1, 3, 1, 1))
+        pooled, hidden = self._session.run(None, {self._session.get_inputs()[0].name: picture})
+        hidden = hidden.reshape(len(frames), self._head.shape[1] - 1)
+        return np.hstack([pooled.reshape(pooled.shape[1], len(frames)).T, hidden])
+
+    def head(self, letters: str) -> Weights:
+        """The rows of these letters, then the blank's. An unknown letter gets the average row."""
+        labels = np.array([*(self._labels.get(letter, -1) for letter in letters), 0])
+        rows: Weights = self._head[labels]
+        rows[labels < 0] = self._head.mean(0)
+        return rows
+
+
+def open_network(name: str | os.PathLike[str]) -> PaddleNetwork:
+    path = graph_path(name).absolute()
+    return _opened(path, path.stat().st_mtime_ns)
+
+
+def network_of(frozen: Frozen) -> PaddleNetwork:
+    """The one that a model was tuned on, from where it then was or from the user's copy."""
+    for place in filter(None, [frozen.source, os.environ.get(VARIABLE)]):
+        try:
+            network = open_network(place)
+        except CrfocrError as error:
+            fault = str(error)
+            continue
+        if network.digest == frozen.digest:
+            return network
+        fault = f"{place}: another model, with the digest {network.digest[:12]}"
+    raise CrfocrError(
+        f"this checkpoint needs the PaddleOCR model with the digest {frozen.digest[:12]}, which "
+        f"was at {frozen.source}. Put it back, or set {VARIABLE} to a copy of it.",
+        fault,
+    )
+
+
+@lru_cache(maxsize=2)
+def _opened(path: Path, changed: int) -> PaddleNetwork:
+    return PaddleNetwork(path)
+
+
+def _constants(graph: onnx.GraphProto) -> Iterator[tuple[str, Any]]:
+    tensors = [(tensor.name, tensor) for tensor in graph.initializer]
+    tensors += [(x.output[0], x.attribute[0].t) for x in graph.node if x.op_type == "Constant"]
+    for name, tensor in tensors:
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            raise ValueError("a weight is in another file")
+        if tensor.data_type:  # else it is a bare number
+            yield name, onnx.numpy_helper.to_array(tensor)
+
+
+def _parts(graph: onnx.GraphProto, constants: Mapping[str, Any]) -> _Parts:
+    """Raises LookupError or ValueError if the graph has another shape."""
+    makers = {name: node for node in graph.node for name in node.output}
+
+    def origin(name: str) -> str:
+        while name in makers and makers[name].op_type == "Identity":
+            name = makers[name].input[0]
+        return name
+
+    def inputs(name: str, operation: str) -> list[str]:
+        if (node := makers[origin(name)]).op_type != operation:
+            raise ValueError(f"{operation} was expected")
+        return list(map(origin, node.input))
+
+    (output,) = graph.output
+    (logits,) = inputs(output.name, "Softmax")
+    product, bias = inputs(logits, "Add")
+    hidden, matrix = inputs(product, "MatMul")
+    pooling = [node for node in graph.node if node.op_type in ("AveragePool", "MaxPool")][-1]
+    head = np.column_stack([constants[matrix].T, constants[bias].ravel()])
+    return _Parts(pooling.output[0], hidden, np.ascontiguousarray(head, np.float32))
+
+
+def _session(model: onnx.ModelProto, outputs: list[str]) -> Any:
+    """Of the nodes that lead to these outputs."""
+    import onnxruntime
+
+    graph, needed = model.graph, set(outputs)
+    for index in reversed(range(len(graph.node))):
+        if needed.isdisjoint(graph.node[index].output):
+            del graph.node[index]
+        else:
+            needed.update(graph.node[index].input)
+    del graph.output[:]
+    graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, outputs))
+    content = model.SerializeToString()
+    return onnxruntime.InferenceSession(content, session_options(), ["CPUExecutionProvider"])

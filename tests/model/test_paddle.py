@@ -1,0 +1,130 @@
+"""PaddleOCR's files: a graph built by hand with known answers, the hub, and what is refused."""
+
+import shutil
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import onnx
+import pytest
+import yaml
+from PIL import Image
+from support import FIXTURES
+
+from crfocr import Recognizer
+
+
+def write_graph(path, listed="d\nl", height=48, last="Softmax", gain=40):
+    """Reads a dark column as its first character, a light one as its second, grey as blank."""
+    node, weights = onnx.helper.make_node, onnx.numpy_helper.from_array
+    matrix = np.float32([[0, -gain, gain, 0], [0] * 4, [0] * 4])
+    nodes = [
+        node("AveragePool", ["a"], ["b"], kernel_shape=[height, 8], strides=[height, 8]),
+        node("Squeeze", ["b"], ["c"], axes=[2]),
+        node("Transpose", ["c"], ["d"], perm=[0, 2, 1]),
+        node("Constant", [], ["e"], value=weights(matrix)),
+        node("MatMul", ["d", "e"], ["f"]),
+        node("Identity", ["f"], ["g"]),
+        node("Add", ["g", "h"], ["i"]),
+        node(last, ["i"], ["j"], **{"axis": 2} if last == "Softmax" else {}),
+    ]
+    shapes = {"a": [1, 3, height, "width"], "j": [1, "columns", 4]}
+    ends = ([onnx.helper.make_tensor_value_info(x, 1, shape)] for x, shape in shapes.items())
+    graph = onnx.helper.make_graph(nodes, "g", *ends, [weights(np.float32([9, 0, 0, 0]), "h")])
+    opset = [onnx.helper.make_opsetid("", 11)]
+    model = onnx.helper.make_model_gen_version(graph, opset_imports=opset)
+    onnx.helper.set_model_props(model, {"character": listed} if listed else {})
+    Path(path).parent.mkdir(exist_ok=True)
+    onnx.save(model, path)
+
+
+def write_folder(folder, characters=("0", "\\")):
+    """As the makers publish it."""
+    write_graph(f"{folder}/inference.onnx", listed=None)
+    settings = {"PostProcess": {"name": "CTCLabelDecode", "character_dict": list(characters)}}
+    Path(folder, "inference.yml").write_text(yaml.safe_dump(settings))
+
+
+def stripes():
+    """Dark, light, dark; with specks at both ends, so that none of it is cropped."""
+    pixels = np.uint8([0, 255, 0]).repeat(40)[None].repeat(48, 0)
+    pixels[::4, [1, -2]] = 255
+    return Image.fromarray(pixels)
+
+
+def test_the_blank_is_first_and_black_is_negative():
+    write_graph("m.onnx")
+    (reading,) = Recognizer.load("m.onnx").read(stripes())
+    assert (reading.status, reading.text) == ("ok", "dld")
+
+
+def test_a_folder_brings_its_characters_in_its_settings():
+    write_folder("model")
+    for name in ("model", "model/inference.onnx"):
+        assert Recognizer.load(name).read(stripes())[0].text == "0\\0"
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """Stands in for the hub, and lists what was downloaded."""
+    fetched = []
+
+    def download(repository, name):
+        Path("cache").mkdir(exist_ok=True)
+        fetched.append(f"{repository}/{name}")
+        return shutil.copy(f"hub/{name}", "cache")
+
+    def cached(repository, name):
+        return f"cache/{name}" if Path("cache", name).exists() else None
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", cached)
+    return fetched
+
+
+def test_the_name_paddle_is_downloaded_once(hub):
+    write_folder("hub")
+    assert [Recognizer.load("paddle").read(stripes())[0].text for _ in "12"] == ["0\\0"] * 2
+    repository = "PaddlePaddle/PP-OCRv6_small_rec_onnx"
+    assert sorted(hub) == [f"{repository}/inference.onnx", f"{repository}/inference.yml"]
+
+
+def test_without_the_hub_it_says_how_to_name_a_copy(hub, run, monkeypatch):
+    stripes().save("a.png")
+    code, _, err = run("predict", "a.png", "--checkpoint", "paddle")
+    assert code == 1 and "cannot be downloaded" in err and "CRFOCR_PADDLE" in err
+    write_graph("copy.onnx")
+    monkeypatch.setenv("CRFOCR_PADDLE", "copy.onnx")
+    assert "\tdld\t" in run("predict", "a.png", "--checkpoint", "paddle").out
+
+
+FAULTS = {
+    "not an ONNX": lambda: Path("m/inference.onnx").write_bytes(b""),
+    "no list of characters": lambda: Path("m/inference.yml").unlink(),
+    "no PostProcess.character_dict": lambda: Path("m/inference.yml").write_text("a: [b"),
+    "4 labels, but 5 characters": lambda: write_folder("m", "abcde"),
+    "2 ONNX files": lambda: write_graph("m/other.onnx"),
+    "and a softmax": lambda: write_graph("m/inference.onnx", last="Sigmoid"),
+    "48 pixels high": lambda: write_graph("m/inference.onnx", height=32),
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_what_cannot_be_used_gets_one_line(run, message):
+    write_folder("m")
+    FAULTS[message]()
+    code, _, err = run("predict", FIXTURES / "word.png", "--checkpoint", "m")
+    assert code == 1 and message in err and err.count("\n") == 1
+
+
+@pytest.mark.parametrize("name", ["PP-OCRv6_det_small", "ch_ppocr_mobile_v2.0_cls_mobile"])
+def test_the_other_models_of_paddleocr_are_refused(run, paddle_file, name):
+    other = paddle_file.with_name(f"{name}.onnx")
+    code, _, err = run("predict", FIXTURES / "word.png", "--checkpoint", other)
+    assert code == 1 and "no PaddleOCR recognition model" in err and err.count("\n") == 1
+
+
+def test_export_is_refused(run):
+    write_folder("m")
+    code, _, err = run("export", "m", "--out", "out.onnx")
+    assert code == 2 and "cannot be exported" in err and not Path("out.onnx").exists()
