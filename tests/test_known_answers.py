@@ -16,6 +16,7 @@ def test_the_minimum_of_taskar_linear(linear_run):
     assert linear_run.metrics["objective"] == pytest.approx(17_636.8, rel=1e-4)
     assert linear_run.metrics["test"]["letter_accuracy"] == pytest.approx(0.879, abs=0.002)
     assert linear_run.metrics["test"]["word_accuracy"] == pytest.approx(0.581, abs=0.007)
+    assert linear_run.metrics["epochs"] < 30  # a poor start or preconditioner takes 35 and more
 
 
 def test_uic_decoding(reference):

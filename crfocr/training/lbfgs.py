@@ -9,12 +9,15 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from crfocr.training.objective import Objective, in_batches, labelled
+from crfocr.model.torch_scorer import TorchScorer
+from crfocr.training.objective import Labelled, Objective, in_batches, labelled
 from crfocr.training.preconditioner import Preconditioner
 from crfocr.training.processes import Processes
+from crfocr.training.warm_start import warm_start
 
 _MEMORY = 30
 _MEMORY_VALUES = 1 << 26  # a large model remembers fewer steps
+_WARM_START_VALUES = 1 << 20  # a rough start needs only a few thousand letters
 
 
 class Descent:
@@ -80,15 +83,20 @@ class Lbfgs:
         self.converged = False
         mine = objective.processes.shard(objective.examples)
         self.batches = [labelled(model, part) for part in in_batches(model, mine)]
-        self.sizes = [weights.numel() for weights in objective.parameters]
-        self._precondition = Preconditioner(objective, self.batches)
-        point = torch.cat([weights.detach().flatten() for weights in objective.parameters])
+        point = objective.point()
+        if model.topology.aligned and not objective.tuning:
+            point = warm_start(objective, _sample(objective, _WARM_START_VALUES))
+            point = objective.processes.broadcast(point).to(model.device)
+            objective.place(point)
+        whole = len(self.batches) == objective.processes.count == 1
+        sample = self.batches[0] if whole else _sample(objective, TorchScorer.batch_values)
+        self._precondition = Preconditioner(objective, sample)
         self.descent = Descent(self._evaluate, point, self._precondition, objective.processes)
 
     def epoch(self, number: int, report: Callable[[float], None]) -> float:
         """Gives the loss a letter."""
         self.converged = self.descent.step() <= self.tolerance
-        self._place(self.descent.point)
+        self.objective.place(self.descent.point)
         return self.descent.value / self.objective.letters
 
     def state(self) -> dict[str, Tensor]:
@@ -103,10 +111,13 @@ class Lbfgs:
         self.converged = bool(state["converged"])
 
     def _evaluate(self, point: Tensor) -> tuple[float, Tensor]:
-        self._place(point)
+        self.objective.place(point)
         value, gradient = self.objective.gradient(map(self.objective.loss, self.batches))
         return value, torch.cat([part.flatten() for part in gradient])
 
-    def _place(self, point: Tensor) -> None:
-        for weights, part in zip(self.objective.parameters, point.split(self.sizes), strict=True):
-            weights.detach().copy_(part.view(weights.shape))
+
+def _sample(objective: Objective, values: int) -> Labelled:
+    """Examples with about so many pixels and scores, the same in every process."""
+    model = objective.model
+    a_letter = model.shape.height * model.shape.width + TorchScorer(model).values_a_frame
+    return labelled(model, objective.examples[:: objective.letters * a_letter // values + 1])

@@ -88,7 +88,20 @@ class Objective:
         self.model.eval()
         batches = (labelled(self.model, part) for part in in_batches(self.model, self.examples))
         losses = sum(float(self.loss(batch)) for batch in batches)
-        return losses + self.l2 * sum(_squared_norm(x) for x in self._distances())
+        return losses + self.penalty()
+
+    def penalty(self) -> float:
+        return self.l2 * sum(_squared_norm(x) for x in self._distances())
+
+    def point(self) -> Tensor:
+        """All weights of the model, as one vector."""
+        return torch.cat([weights.detach().flatten() for weights in self.parameters])
+
+    def place(self, point: Tensor) -> None:
+        """Give the model these weights."""
+        parts = point.split([weights.numel() for weights in self.parameters])
+        for weights, part in zip(self.parameters, parts, strict=True):
+            weights.detach().copy_(part.view(weights.shape))
 
     def _distances(self) -> list[Tensor]:
         pairs = zip(self.parameters, self.anchors, strict=True)
