@@ -12,9 +12,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 Array: TypeAlias = Any
 """A torch tensor or a numpy array. Those of one call are all of one kind."""
+_POOLED_ROWS = 512  # fewer do not repay the extra operations
 _ONE_THREAD = 1 << 18  # multiplications; past them numpy starts threads, which slow torch's down
 
 
@@ -100,8 +102,15 @@ def amax(table: Array, axis: int, out: Array = None) -> Array:
     return torch.amax(table, axis, out=out)
 
 
-def argmax(table: Array, axis: int) -> Array:
-    return table.argmax(axis) if isinstance(table, np.ndarray) else table.max(axis).indices
+def argmax(table: Array) -> Array:
+    """Of each row."""
+    if isinstance(table, np.ndarray):
+        return table.argmax(1)
+    if not (table.is_cpu and table.stride(0) == 1 and len(table) >= _POOLED_ROWS):
+        return table.max(1).indices
+    # Only pooling has a CPU kernel that finds the indices of many rows at once.
+    channels_last = table.T.contiguous()[None, :, None].permute(0, 3, 1, 2)
+    return functional.max_pool2d_with_indices(channels_last, (table.shape[1], 1))[1].flatten()
 
 
 def at_least(table: Array, least: float) -> Array:

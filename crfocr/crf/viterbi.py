@@ -67,6 +67,6 @@ def _backtrack(steps: list[Array], packed: PackedScores) -> Array:
             going_on += take(transitions, labels[-1], axis=1).T
         elif following and picks:
             going_on += transitions[picks[step], :, labels[-1]]
-        labels.append(argmax(now, 1))
+        labels.append(argmax(now))
         following = sizes[step]
     return library(transitions).concatenate(labels[::-1])
