@@ -26,11 +26,12 @@ def console() -> Console:
 
 
 def print_tables(tables: Iterable[Table]) -> None:
-    for index, (title, header, rows) in enumerate(tables):
+    for index, (title, header, rows, note) in enumerate(tables):
         rows = [[printable(cell) for cell in row] for row in rows]
         header = header if rows else []
         if not sys.stdout.isatty() or not rows:
             lines = [title, *("\t".join(row).rstrip() for row in [header, *rows] if row)]
+            lines += [note] if note else []
             sys.stdout.write("\n" * bool(index) + "\n".join(lines) + "\n")
             continue
         table = RichTable(box=box.SIMPLE_HEAD, show_header=bool(header), show_edge=False)
@@ -42,6 +43,8 @@ def print_tables(tables: Iterable[Table]) -> None:
         for row in rows:
             table.add_row(*row)
         console().print(Text("\n" * bool(index) + title, "bold"), table, sep="\n")
+        if note:
+            console().print(Text(note, "dim"))
 
 
 def reading_text(reading: "Reading") -> Text:

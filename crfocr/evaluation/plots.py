@@ -21,6 +21,7 @@ from crfocr.model.checkpoint import Checkpoint, Epoch
 
 mpl.rcParams["text.parse_math"] = False  # a label such as $5$ is text
 _MOST_LABELS = 64  # more would not be legible
+_FEW_LABELS = 40  # so many leave room for larger type, and for a count in each cell
 
 
 def png(figure: Figure) -> bytes:
@@ -63,7 +64,8 @@ def checkpoint_figure(checkpoint: Checkpoint) -> Figure:
     else:
         pair = weights["pair.weight"][: len(names), : len(names)]
         image = axes["pair"].imshow(pair, cmap="RdBu_r", norm=mpl.colors.CenteredNorm())
-        _label_axes(axes["pair"], names, title="Transitions", xlabel="next", ylabel="previous")
+        _label_axes(axes["pair"], names, names)
+        axes["pair"].set(title="Transitions", xlabel="next", ylabel="previous")
         figure.colorbar(image, shrink=0.8)
     if tiles is not None and "pixel.weight" in weights:
         _tiles(
@@ -77,16 +79,24 @@ def checkpoint_figure(checkpoint: Checkpoint) -> Figure:
 
 def confusion_figure(evaluation: Evaluation) -> Figure:
     involved = [letter for pair, _ in evaluation.confusions.most_common() for letter in pair]
-    letters = sorted(list(dict.fromkeys([*involved, *evaluation.letters]))[:_MOST_LABELS])
-    counts = np.array([[evaluation.confusions[a, b] for b in letters] for a in letters], ndmin=2)
-    figure = Figure(figsize=(7.5, 6.5), layout="constrained")
+    letters = sorted(list(dict.fromkeys([*involved, *evaluation.letters]))[:_MOST_LABELS]) or [""]
+    truths = [letter for letter in letters if not letter or letter in evaluation.letters]
+    counts = np.array([[evaluation.confusions[a, b] for b in letters] for a in truths], ndmin=2)
+    height = 1.5 + 6 * len(truths) / len(letters)
+    figure = Figure(figsize=(8.5, height), layout="constrained")
     axes = figure.subplots()
-    image = axes.imshow(counts, cmap="Reds", vmin=0, vmax=max(counts.max(initial=0), 1))
-    names = list(map(visible, letters))
-    _label_axes(
-        axes, names, title="Confusions (right readings left out)", xlabel="read", ylabel="true"
-    )
-    figure.colorbar(image, shrink=0.8, ticks=MaxNLocator(integer=True))
+    # By the square root, so that one common confusion does not wash out the others.
+    shade = mpl.colors.PowerNorm(0.5, vmin=0, vmax=max(counts.max(initial=0), 1))
+    image = axes.imshow(np.ma.masked_equal(counts, 0), cmap="Reds", norm=shade)
+    _label_axes(axes, list(map(visible, letters)), list(map(visible, truths)))
+    axes.set(title="Confusions (right readings left out)", xlabel="read as", ylabel="true")
+    if len(letters) > _FEW_LABELS:
+        figure.colorbar(image, shrink=0.8, ticks=MaxNLocator(integer=True))
+        return figure
+    for row, column in np.argwhere(counts):
+        count = counts[row, column]
+        colour = "white" if shade(count) > 0.6 else "black"
+        axes.text(column, row, str(count), color=colour, ha="center", va="center", size=7)
     return figure
 
 
@@ -98,12 +108,13 @@ def confidence_figure(evaluation: Evaluation) -> Figure:
     left.plot(claimed, observed, "o-")
     for count, x, y in zip(counts, claimed, observed, strict=True):
         left.annotate(
-            f"{count:,}", (x, y), (0, -13), textcoords="offset points", ha="center", size=8
+            f"{count:,}", (x, y), (9, -12), textcoords="offset points", ha="center", size=8
         )
     left.set(title="Reliability, with the number of strings", xlabel="confidence", ylabel="right")
     _, accepted, wrong = np.array(evaluation.coverage()).T
     right.plot(accepted / accepted[-1], wrong / accepted, ".-", markersize=3)
     right.set(title="Error against coverage", xlabel="strings accepted", ylabel="wrong among them")
+    right.set_ylim(bottom=0)
     for axis in (left.xaxis, left.yaxis, right.xaxis, right.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     return figure
@@ -145,8 +156,7 @@ def _tiles(axes: Axes, tiles: np.ndarray, names: list[str], title: str) -> None:
     axes.set_axis_off()
 
 
-def _label_axes(axes: Axes, names: list[str], title: str, xlabel: str, ylabel: str) -> None:
-    size = 9 if len(names) <= 40 else 6
-    axes.set_xticks(range(len(names)), names, size=size)
-    axes.set_yticks(range(len(names)), names, size=size)
-    axes.set(title=title, xlabel=xlabel, ylabel=ylabel)
+def _label_axes(axes: Axes, columns: list[str], rows: list[str]) -> None:
+    size = 9 if len(columns) <= _FEW_LABELS else 6
+    axes.set_xticks(range(len(columns)), columns, size=size)
+    axes.set_yticks(range(len(rows)), rows, size=size)

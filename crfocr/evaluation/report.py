@@ -3,6 +3,7 @@
 import base64
 import io
 from html import escape
+from itertools import chain
 
 from PIL import Image
 
@@ -19,7 +20,12 @@ th, td { padding: .25rem .8rem; text-align: right; border-bottom: 1px solid #ddd
 th:first-child, td:first-child { text-align: left }
 section { overflow-x: auto } img { max-width: 100% }
 td img { height: 48px; max-width: 24rem; object-fit: contain; image-rendering: pixelated }
+.note { color: #555; font-size: .9rem; max-width: 44rem }
 """
+_ABOUT_CONFIDENCE = (
+    "Left: strings in groups by confidence. A group below the dotted line is wrong more often "
+    "than it claims. Right: what it costs in errors to accept more strings, the surest first."
+)
 
 
 def report(evaluation: Evaluation, title: str) -> str:
@@ -28,11 +34,14 @@ def report(evaluation: Evaluation, title: str) -> str:
     for table in summary.tables(figures):
         rows = [list(map(escape, row)) for row in table.rows]
         parts.append(_table(table.title, table.header, rows))
+        parts.append(_note(table.note))
     parts += [
         "<h2>Confidence</h2>",
         _image(plots.png(plots.confidence_figure(evaluation)), "Reliability and coverage"),
+        _note(_ABOUT_CONFIDENCE),
         "<h2>Confusion matrix</h2>",
         _image(plots.png(plots.confusion_figure(evaluation)), "Confusion matrix"),
+        _note(summary.signs_explained({*evaluation.letters, *chain(*evaluation.confusions)})),
     ]
     if mistakes := evaluation.mistakes():
         header = ["picture", "label", "read", "confidence", "source"]
@@ -63,6 +72,10 @@ def _table(title: str, header: list[str], rows: list[list[str]]) -> str:
     head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
     body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
     return f"<h2>{escape(title)}</h2><section><table><tr>{head}</tr>{body}</table></section>"
+
+
+def _note(text: str) -> str:
+    return f'<p class="note">{escape(text)}</p>' if text else ""
 
 
 def _image(png: bytes, description: str) -> str:

@@ -1,5 +1,6 @@
 """The figures of an evaluation as tables of text, for the terminal and the report alike."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 
@@ -7,6 +8,16 @@ class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+    note: str = ""
+    """What a newcomer needs to read it."""
+
+
+_SIGNS = {"": "∅", " ": "␣"}
+_MEANINGS = {
+    "": "∅ is no letter: as the true one, a letter was added; as the one read, it was missed.",
+    " ": "␣ is a space.",
+}
+_MOST_CONFUSIONS = 10
 
 
 def percent(share: float | None) -> str:
@@ -14,7 +25,11 @@ def percent(share: float | None) -> str:
 
 
 def visible(letter: str) -> str:
-    return {"": "∅", " ": "␣"}.get(letter, letter)
+    return _SIGNS.get(letter, letter)
+
+
+def signs_explained(letters: Collection[str]) -> str:
+    return " ".join(meaning for letter, meaning in _MEANINGS.items() if letter in letters)
 
 
 def accuracy_table(figures: dict[str, Any]) -> Table:
@@ -23,7 +38,7 @@ def accuracy_table(figures: dict[str, Any]) -> Table:
         "seen in training": figures["seen"],
         "new": figures["new"],
         "accepted: ok or blank": figures["accepted"],
-        "all, without context": figures["letters_alone"],
+        "all, by letters alone": figures["letters_alone"],
     }
     rows = [
         [
@@ -36,7 +51,12 @@ def accuracy_table(figures: dict[str, Any]) -> Table:
         for name, group in groups.items()
         if group["words"] or name.startswith("accepted")
     ]
-    return Table("Accuracy", ["strings", "words", "letters", "letters right", "words right"], rows)
+    note = (
+        "By letters alone, each part of a picture gets its likeliest letter, with no help from "
+        "its neighbours, a word list or a pattern."
+    )
+    header = ["strings", "words", "letters", "letters right", "words right"]
+    return Table("Accuracy", header, rows, note)
 
 
 def training_table(metrics: dict[str, Any]) -> Table:
@@ -72,26 +92,31 @@ def threshold_table(figures: dict[str, Any]) -> Table:
         for row in figures["thresholds"]
     ]
     title = f"Thresholds (calibration error {figures['calibration_error']:.3f})"
-    return Table(title, ["error", "--min-confidence", "accepts", "error, 95% interval", ""], rows)
+    note = (
+        "Each row has the lowest confidence at which the accepted strings are wrong at most that "
+        "often, or a dash if there is none. Calibration error is the mean gap between the "
+        "confidence of strings and the share of them that is right: at 0.05, those given 0.90 "
+        "are right about 85% or 95% of the time."
+    )
+    header = ["error", "--min-confidence", "accepts", "error, 95% interval", ""]
+    return Table(title, header, rows, note)
 
 
 def letter_table(figures: dict[str, Any], across: int = 6, most: int = 96) -> Table:
     letters = figures["per_letter"]
     shown = sorted(sorted(letters, key=lambda letter: letters[letter]["accuracy"])[:most])
-    cells = [f"{visible(letter)} {letters[letter]['accuracy']:6.1%}" for letter in shown]
+    cells = [f"{visible(letter)}: {letters[letter]['accuracy']:6.1%}" for letter in shown]
     cells += [""] * (-len(cells) % across)
-    title = "Each letter" if len(letters) <= most else f"The {most} hardest letters"
-    return Table(title, [], [cells[i : i + across] for i in range(0, len(cells), across)])
-
-
-def confusion_table(figures: dict[str, Any], across: int = 5) -> Table:
-    cells = [
-        f"{visible(row['truth'])} → {visible(row['read'])} {row['count']:4,}"
-        for row in figures["confusions"][: 2 * across]
-    ]
-    cells += [""] * (-len(cells) % across)
+    which = "each letter" if len(letters) <= most else f"the {most} hardest letters"
     rows = [cells[i : i + across] for i in range(0, len(cells), across)]
-    return Table("Commonest confusions (true → read)", [], rows)
+    return Table(f"Accuracy of {which}", [], rows, signs_explained(shown))
+
+
+def confusion_table(figures: dict[str, Any]) -> Table:
+    shown = figures["confusions"][:_MOST_CONFUSIONS]
+    rows = [[visible(x["truth"]), visible(x["read"]), f"{x['count']:,}"] for x in shown]
+    note = signs_explained({x[side] for x in shown for side in ("truth", "read")})
+    return Table("Commonest confusions", ["true", "read as", "times"], rows, note)
 
 
 def tables(figures: dict[str, Any]) -> list[Table]:
@@ -105,7 +130,7 @@ def remarks(figures: dict[str, Any]) -> list[str]:
         named = ", ".join(f"{letter!r} ({count})" for letter, count in list(unknown.items())[:20])
         notes.append(f"Letters that training never saw, counted as errors: {named}.")
     if figures["no_match"]:
-        notes.append(f"Nothing valid fits {figures['no_match']:,} strings; they count as wrong.")
+        notes.append(f"Strings that nothing valid fits, counted as wrong: {figures['no_match']:,}.")
     if figures["unreadable"]:
-        notes.append(f"{figures['unreadable']:,} pictures were taken for unreadable.")
+        notes.append(f"Pictures taken for unreadable: {figures['unreadable']:,}.")
     return notes
