@@ -1,4 +1,7 @@
-"""`Chain` against pytorch-crf and torch-struct: loss with gradient, and Viterbi."""
+"""`Chain` against pytorch-crf and torch-struct: loss with gradient, and Viterbi.
+
+`--untuned` takes other shapes, and `--cuda` a GPU.
+"""
 
 import statistics
 import sys
@@ -13,18 +16,27 @@ from crfocr import Chain
 
 SHAPES = [(1, 8, 26), (64, 14, 26), (1024, 14, 26), (32, 128, 9), (32, 200, 100), (16, 30, 1000)]
 UNTUNED = [(4, 50, 17), (256, 40, 5), (8, 500, 45), (128, 20, 300)]
+DEVICE = "cuda" if "--cuda" in sys.argv else "cpu"
+
+
+def finished(function):
+    """A GPU works on after a call returns."""
+    return (lambda: (function(), torch.cuda.synchronize())) if DEVICE == "cuda" else function
 
 
 def compare(size, length, count, equal):
-    """Milliseconds of ours and of the faster peer, for the loss and for Viterbi."""
-    peer = torchcrf.CRF(count, batch_first=True)
+    """Milliseconds of ours and of the faster peer, for the loss and for Viterbi.
+
+`--untuned` takes other shapes, and `--cuda` a GPU.
+"""
+    peer = torchcrf.CRF(count, batch_first=True).to(DEVICE)
     for weights in peer.parameters():
         weights.data.normal_()
-    emissions = torch.randn(size, length, count, requires_grad=True)
-    labels = torch.randint(count, (size, length))
+    emissions = torch.randn(size, length, count, requires_grad=True, device=DEVICE)
+    labels = torch.randint(count, (size, length), device=DEVICE)
     lengths = torch.full((size,), length) if equal else torch.randint(2, length + 1, (size,))
     lengths[0] = length
-    mask = torch.arange(length) < lengths[:, None]
+    mask = (torch.arange(length) < lengths[:, None]).to(DEVICE)
     leaves = [emissions, *peer.parameters()]
 
     def ours():
@@ -34,7 +46,7 @@ def compare(size, length, count, equal):
 
     def struct():
         edges = emissions[:, 1:, :, None] + peer.transitions.T
-        return torch_struct.LinearChainCRF(edges, lengths)
+        return torch_struct.LinearChainCRF(edges, lengths.to(DEVICE))
 
     losses = [
         lambda: torch.autograd.grad(ours().log_prob(labels).sum(), leaves),
@@ -44,7 +56,8 @@ def compare(size, length, count, equal):
     if size * length * count**3 < 3e7:  # its memory grows with the cube of the labels
         losses.append(lambda: torch.autograd.grad(struct().partition.sum(), emissions))
         paths.append(lambda: struct().argmax)
-    return [(1e3 * mine, 1e3 * min(peers)) for mine, *peers in (race(*losses), race(*paths))]
+    times = race(*map(finished, losses)), race(*map(finished, paths))
+    return [(1e3 * mine, 1e3 * min(peers)) for mine, *peers in times]
 
 
 def main():

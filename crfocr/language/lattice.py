@@ -165,7 +165,7 @@ class _Builder:
         self, state: Indices, row: Indices, constraint: Automaton
     ) -> tuple[Indices, Labels, Indices]:
         """The arcs of each state: its place, their labels and their targets."""
-        wide = constraint.first_arc[state + 1] - constraint.first_arc[state] > _MANY_LABELS
+        wide = constraint.first_arc[state + 1] - constraint.first_arc[state] > self.beam.width
         place, arc = spans(constraint.first_arc, state[~wide])
         if not wide.any():
             return place, constraint.label[arc], constraint.target[arc]

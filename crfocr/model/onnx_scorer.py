@@ -7,7 +7,6 @@ weights, and `export.py` makes it from the torch module.
 import base64
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from crfocr.model.architecture import Architecture
 from crfocr.model.checkpoint import Checkpoint
 from crfocr.model.layers import line_network
 from crfocr.model.tensor_file import Arrays, TensorFile, known_version
+from crfocr.model.workers import Workers
 
 # Unless this is set before its import, ONNX Runtime reports each use to its makers.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -44,7 +44,7 @@ class OnnxScorer:
     ) -> None:
         self.session, self.framer, self.inputs = session, architecture.framer, inputs
         self.names = [output.name for output in session.get_outputs()]
-        self.pool = ThreadPoolExecutor(threads or cores())
+        self.workers = Workers(threads)
         trial = self._run(np.zeros((2, self.framer.height, self.framer.width), np.uint8))
         if trial.emissions.shape != (2, architecture.labels):
             raise ValueError("the network does not give a score for each frame and label")
@@ -52,10 +52,10 @@ class OnnxScorer:
         self.values_a_frame = architecture.labels ** (2 if self.stacked else 1)
 
     def start(self, strings: Sequence[FramePixels]) -> Callable[[], Scores[Weights]]:
-        running = self.pool.map(self._run, strings)
+        running = self.workers.start(self._run, strings)
 
         def joined() -> Scores[Weights]:
-            each = list(running)
+            each = running()
             _, transitions, start, stop = each[0].tables()
             if self.stacked:
                 transitions = np.concatenate([scores.transitions for scores in each])
@@ -137,9 +137,3 @@ def session_options() -> Any:
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # faults come as exceptions
     return options
-
-
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

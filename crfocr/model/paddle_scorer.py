@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +13,9 @@ from crfocr.image.paddle_framer import new_paddle_framer
 from crfocr.language.automaton import Weights
 from crfocr.model.architecture import Architecture, Frozen
 from crfocr.model.checkpoint import Calibration, Checkpoint
-from crfocr.model.onnx_scorer import cores
 from crfocr.model.paddle_files import graph_path
 from crfocr.model.paddle_network import network_of, open_network
+from crfocr.model.workers import Workers
 
 _UNTUNED = Calibration(letters=0.8)
 """At 1, 7% of the `ok` readings of cursive words are wrong."""
@@ -31,11 +30,11 @@ class PaddleScorer:
         assert architecture.frozen
         self.network, self.values_a_frame = network_of(architecture.frozen), architecture.labels
         self.head = self.network.head(architecture.alphabet)
-        self.pool = ThreadPoolExecutor(threads or cores())
+        self.workers = Workers(threads)
 
     def start(self, strings: Sequence[FramePixels]) -> Callable[[], Scores[Weights]]:
-        running = self.pool.map(self._hidden, strings)
-        return lambda: Scores(np.concatenate(list(running)) @ self.head.T)
+        running = self.workers.start(self._hidden, strings)
+        return lambda: Scores(np.concatenate(running()) @ self.head.T)
 
     def _hidden(self, frames: FramePixels) -> Weights:
         """With a last value of 1, for the bias."""

@@ -79,7 +79,7 @@ class Decoder:
         if graph.constraint:  # the best prefix may yet come to a bad end
             width, margin = 2 * width, margin + 2
         beam = Beam(max(self.options.beam or width, 2 * top), margin)
-        most = _VOTERS if self.options.letters or self.constraint else top
+        most = _VOTERS if self.options.letters or self.constraint else self.options.rivals + 1
         return search(scores, lengths, self.alphabet, graph, beam, top, most)
 
     def _context_under(self, constraint: Constraint) -> tuple[Context, float]:
@@ -118,7 +118,7 @@ class Decoder:
         if exempt and exempt[0] is guesses[0]:
             confidence = exempt[0].confidence * scale
             if not best or confidence > best[0].confidence:
-                rivals = best[: self.options.top - 1]
+                rivals = best[: self.options.rivals]
                 return Decoded(exempt[0].text, min(confidence, 1), rivals, guesses[0])
         return self._answer(valid, best, against, guesses[0] if guesses else None)
 
@@ -128,7 +128,7 @@ class Decoder:
         if not best:
             return Decoded(None, 0.0, free=free)
         (text, confidence), *rivals = best
-        shown = [x for x in rivals if UNREADABLE not in x.text][: self.options.top - 1]
+        shown = [x for x in rivals if UNREADABLE not in x.text][: self.options.rivals]
         if not self.options.letters:
             return Decoded(text, confidence, shown, free)
         letters = _voted_letters(text, rivals + against, self.topology.aligned)

@@ -16,10 +16,16 @@ class Options:
     letters: bool = True
     """Give each letter's probability and box."""
     greedy: bool = False
+    candidates: int = 1
+    """Give this many strings, if it is more than `top`, as far as they have any weight."""
     beam: int | None = None
     """The width of the search, in place of the usual one."""
     isolated: bool = False
     """Each letter was written by itself, so only the constraint tells x from X, or O from 0."""
+
+    @property
+    def rivals(self) -> int:
+        return max(self.top, self.candidates) - 1
 
     def __post_init__(self) -> None:
         if not 1 <= self.top <= limits.TOP:

@@ -112,14 +112,14 @@ class Recognizer:
         return self.read_framed(framed(inputs, self.framer.with_cells(options.cells)), options)
 
     def read_framed(self, items: Iterable[Framed], options: Options) -> Iterator[list[Reading]]:
-        search = replace(options, top=max(options.top, CANDIDATES)) if self.type else options
+        search = replace(options, candidates=CANDIDATES) if self.type else options
         for upright in self._read_upright(items, search):
             readings = self._with_turns(upright, search)
             yield [self.type.checked(x, options) for x in readings] if self.type else readings
 
     def _read_upright(self, items: Iterable[Framed], options: Options) -> Iterator[list[Reading]]:
         sized = ((x, len(x[1].pixels), x[0].writing.size if x[0].writing else 0) for x in items)
-        per_frame = self.scorer.values_a_frame + _VALUES_A_RIVAL * (options.top - 1)
+        per_frame = self.scorer.values_a_frame + _VALUES_A_RIVAL * options.rivals
         waiting = None
         for batch in batched(sized, per_frame, self.scorer.batch_values):
             strings = [frames.pixels for _, frames in batch if len(frames.pixels)]
@@ -163,7 +163,7 @@ class Recognizer:
             scores = lookalikes.merged(scores, self.alphabet, self.constraint.automaton)
         context = checkpoint.weighted_context()
         decoder = Decoder(self.alphabet, topology, context, self._letter_constraint, options)
-        plain = topology.aligned and not context and not self.constraint and options.top == 1
+        plain = topology.aligned and not context and not self.constraint and not options.rivals
         if plain and self.scorer.uses_torch:
             from crfocr.reading.viterbi import decode_exactly
 
