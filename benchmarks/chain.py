@@ -27,8 +27,8 @@ def finished(function):
 def compare(size, length, count, equal):
     """Milliseconds of ours and of the faster peer, for the loss and for Viterbi.
 
-`--untuned` takes other shapes, and `--cuda` a GPU.
-"""
+    `--untuned` takes other shapes, and `--cuda` a GPU.
+    """
     peer = torchcrf.CRF(count, batch_first=True).to(DEVICE)
     for weights in peer.parameters():
         weights.data.normal_()

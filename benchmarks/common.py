@@ -22,9 +22,12 @@ def race(*functions, seconds=0.6):
     for _ in range(3):
         for function, taken in zip(functions, times, strict=True):
             until = time.perf_counter() + seconds / 3 / len(functions)
-            while (began := time.perf_counter()) < until or not taken:
+            while True:
+                began = time.perf_counter()
                 function()
                 taken.append(time.perf_counter() - began)
+                if time.perf_counter() > until:
+                    break
     return [sorted(taken)[len(taken) // 2] for taken in times]
 
 

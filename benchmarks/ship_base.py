@@ -1,7 +1,7 @@
 """Makes the shipped model of a run of configs/base.yaml: `ship_base.py RUN DATA`.
 
 It adds the n-gram, calibrates on the training lists of the real sets in DATA, and rounds the
-weights to float16. No picture of those sets reaches the weights or the n-gram.
+weights to float16 and to int8. No picture of those sets reaches the weights or the n-gram.
 """
 
 import string
@@ -12,20 +12,24 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
-from common import WORD_LIST, header, row
+from common import header, row
+from int8 import quantised
 from real_sets import loosely, pattern_for
 
 from crfocr import Recognizer, Sample, read_samples
 from crfocr.alphabet import UNREADABLE, Alphabet
+from crfocr.config import load_config
 from crfocr.data.render.renderer import Renderer
 from crfocr.data.render.texts import mixed_texts
 from crfocr.image.picture import Picture
 from crfocr.language.ngram import ngram_automaton
 from crfocr.model.checkpoint import SHIPPED, Calibration, Checkpoint
+from crfocr.model.onnx_scorer import INT8_GRAPH
 from crfocr.model.scorer import scorer_for
 from crfocr.reading.options import Options
 from crfocr.reading.recognizer import framed
 from crfocr.training.context import with_blank_and_unreadable
+from crfocr.training.synthetic import words
 
 SETS = ["cheques", "receipts", "signs", "washington"]
 PICTURES = 300  # of each set, so that they count alike
@@ -41,7 +45,7 @@ LETTER_COST = 0.2
 def with_ngram(checkpoint):
     """Of the texts that the model was trained on, a quarter of which are random codes."""
     letters, random = checkpoint.architecture.alphabet, np.random.default_rng(0)
-    draw = mixed_texts(WORD_LIST.read_text(encoding="utf-8").split(), letters)
+    draw = mixed_texts(words(load_config("base").data.render.words), letters)
     alphabet = Alphabet(letters)
     texts = with_blank_and_unreadable([draw(random) for _ in range(TEXTS)], alphabet)
     context = {
@@ -96,15 +100,14 @@ def loss(recognizer, sets):
     return total / sum(map(len, sets.values()))
 
 
-def calibrated(checkpoint, data):
-    scorer, framer = (
-        Remembering(scorer_for(checkpoint, "cpu", None)),
-        checkpoint.architecture.framer,
-    )
+def framed_sets(data, framer):
     samples = {name: list(read_samples(data / name / "train.tsv"))[:PICTURES] for name in SETS}
     samples["codes"] = random_codes()
-    sets = {name: list(framed(some, framer)) for name, some in samples.items()}
-    tried = {}
+    return {name: list(framed(some, framer)) for name, some in samples.items()}
+
+
+def calibrated(checkpoint, sets):
+    scorer, tried = Remembering(scorer_for(checkpoint, "cpu", None)), {}
 
     def at(point):
         letters, ngram, prior = point
@@ -131,9 +134,13 @@ def calibrated(checkpoint, data):
 def main(run, data):
     trained = Checkpoint.load(run)
     halved = {k: x.astype(np.float16) if x.ndim > 1 else x for k, x in trained.weights.items()}
-    shipped = calibrated(with_ngram(replace(trained, weights=halved, history=())), Path(data))
+    sets = framed_sets(Path(data), trained.architecture.framer)
+    shipped = calibrated(with_ngram(replace(trained, weights=halved, history=())), sets)
+    strings = [frames.pixels for items in sets.values() for _, frames in items[::5]]
+    INT8_GRAPH.write_bytes(quantised(shipped, strings))
     shipped.to_file().save(SHIPPED)
-    print(f"{shipped.calibration}; {SHIPPED.stat().st_size / 1e6:.1f} MB")
+    size = SHIPPED.stat().st_size + INT8_GRAPH.stat().st_size
+    print(f"{shipped.calibration}; {size / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def exported(checkpoint: Checkpoint) -> bytes:
             "a PaddleOCR model, tuned or not, cannot be exported; it reads without torch as it is"
         )
     model = model_of(checkpoint)
-    graph = _traced(model, with_weights=True)
+    graph = traced(model, with_weights=True)
     file = replace(checkpoint, weights={}, history=()).to_file()
     metadata = {
         "alphabet": checkpoint.architecture.alphabet,
@@ -70,7 +70,7 @@ def exported(checkpoint: Checkpoint) -> bytes:
 def shipped_graph() -> bytes:
     """That of the line network, with a named hole for each weight."""
     model = model_of(Checkpoint.load(BASE))
-    graph = _traced(model, with_weights=False)
+    graph = traced(model, with_weights=False)
     weights = model.state_dict()
     for given in list(graph.graph.input)[1:]:
         if given.name in HEAD:
@@ -89,7 +89,7 @@ def shipped_graph() -> bytes:
     return content
 
 
-def _traced(model: Model, with_weights: bool) -> onnx.ModelProto:
+def traced(model: Model, with_weights: bool) -> onnx.ModelProto:
     module, framer, buffer = _OnPicture(model).eval(), model.architecture.framer, io.BytesIO()
     picture = torch.zeros(framer.height, _TRACED_FRAMES * framer.width)
     tables = module.tables(picture)

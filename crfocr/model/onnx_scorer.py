@@ -1,7 +1,7 @@
 """Scores from ONNX Runtime, without torch.
 
 A checkpoint never brings a graph. The one for the line network ships with crfocr, without
-weights, and `export.py` makes it from the torch module.
+weights, and `export.py` makes it from the torch module. The shipped model has one more, in int8.
 """
 
 import base64
@@ -28,6 +28,7 @@ from crfocr.model.workers import Workers
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 GRAPH = Path(__file__).with_name("line.onnx")
+INT8_GRAPH = Path(__file__).with_name("base.onnx")
 GRAPH_FRAME = 32, 4
 HEAD = ("conv.head.weight", "conv.head.bias")
 """Inputs of the shipped graph, since their size is the alphabet's. Other weights are constants."""
@@ -37,7 +38,7 @@ class OnnxScorer:
     """Each string is run alone, on one thread. That is as fast as batches, and cannot leak."""
 
     uses_torch = False
-    batch_values = 1 << 21  # small, so that the search of one batch overlaps the next one's run
+    batch_values = 1 << 23  # some hundreds of words, which share the search's cost for each frame
 
     def __init__(
         self, session: Any, architecture: Architecture, threads: int | None, inputs: Arrays
@@ -98,6 +99,13 @@ def with_shipped_graph(checkpoint: Checkpoint, threads: int | None) -> OnnxScore
         raise CrfocrError(
             f"{checkpoint.path}: damaged checkpoint: tensors and header differ"
         ) from None
+
+
+def with_int8_graph(shipped: Checkpoint, threads: int | None) -> OnnxScorer:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(INT8_GRAPH, session_options(), ["CPUExecutionProvider"])
+    return OnnxScorer(session, shipped.architecture, threads, {})
 
 
 def is_exported(path: Path) -> bool:
