@@ -1,4 +1,4 @@
-"""Timing and table printing for the benchmarks."""
+"""Timing, scoring and table printing for the benchmarks."""
 
 import os
 import subprocess
@@ -12,6 +12,16 @@ LETTERS = BUNDLE / "data" / "letter.data.gz"
 WORD_LIST = BUNDLE / "data" / "american-english.txt"
 CRFOCR = [sys.executable, "-m", "crfocr"]
 CRFSUITE = [sys.executable, str(Path(__file__).with_name("crfsuite_script.py"))]
+SETS = ["receipts", "signs", "washington", "places", "cheques"]
+
+
+def loosely(text, name=None):
+    """Letters and digits alone, in one case; in the set of cheques, digits alone."""
+    return "".join(filter(str.isdigit if name == "cheques" else str.isalnum, text)).lower()
+
+
+def pattern_for(name):
+    return r"\d+" if name == "cheques" else None
 
 
 def race(*functions, seconds=0.6):

@@ -6,12 +6,11 @@ DATA is the folder of sets that docs/results.md lists. LIST is `test`, or else `
 import os
 import sys
 import time
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from common import header, row
-from real_sets import SETS, loosely
+from common import SETS, header, loosely, row
 
 import crfocr
 
@@ -57,7 +56,7 @@ def compare(data, split="test"):
                 began = time.process_time()
                 texts[index] += read(files[begin : begin + _A_TURN])
                 seconds[index] += time.process_time() - began
-        counted = _digits if name == "cheques" else loosely
+        counted = partial(loosely, name=name)
         right = (
             sum(counted(text) == counted(x.text) for text, x in zip(read, samples, strict=True))
             for read in texts
@@ -65,10 +64,6 @@ def compare(data, split="test"):
         shares = (f"{count / len(files):.1%}" for count in right)
         times = (f"{1000 * taken / len(files):.1f}" for taken in seconds)
         row(name, *shares, *times, f"{seconds[1] / seconds[0]:.2f}")
-
-
-def _digits(text):
-    return "".join(filter(str.isdigit, text))
 
 
 if __name__ == "__main__":

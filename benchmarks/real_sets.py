@@ -1,86 +1,142 @@
-"""Accuracy on real pictures: `real_sets.py DATA free|tuned|spoiled [CHECKPOINT]`.
+"""Accuracy on real pictures, beside Tesseract and PaddleOCR: `real_sets.py DATA [PART...]`.
 
-DATA is the folder of sets that docs/results.md lists.
+DATA is the folder of sets that docs/results.md lists. PART is `peers`, `tuned`, `spoiled` or
+`disputed`; by default all. Tuned models stay in runs/real-sets: delete that to train them anew.
 """
 
 import itertools
+import json
+import os
+import subprocess
 import sys
-import tempfile
 import time
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from common import header, row
+from common import SETS, header, loosely, pattern_for, row
 from PIL import Image, ImageDraw
+from rapid import MODEL, read_with_rapid
 
 import crfocr
 
-SETS = ["receipts", "signs", "washington", "places", "cheques"]
-TUNED = [("cheques", 100), ("washington", 100), ("cheques", 900)]
+RUNS = Path("runs", "real-sets")
+STARTS = {"base": "base", "paddle": str(MODEL)}
+FEW = 100
+TUNED = [("cheques", FEW), ("washington", FEW), ("cheques", 900)]
 
 
-def loosely(text):
-    return "".join(filter(str.isalnum, text)).lower()
+@cache
+def samples(name):
+    return list(crfocr.read_samples(DATA / name / "test.tsv"))
 
 
-def pattern_for(name):
-    return r"\d+" if name == "cheques" else None
+def tuned_run(start, name, count):
+    """On the first pictures of the training list."""
+    folder = RUNS / f"{start}-{name}-{count}"
+    if not (folder / "seconds.json").exists():
+        folder.mkdir(parents=True)
+        some = itertools.islice(crfocr.read_samples(DATA / name / "train.tsv"), count)
+        lines = (json.dumps({"image": x.source, "text": x.text}) + "\n" for x in some)
+        (folder / "labels.jsonl").write_text("".join(lines))
+        began = time.perf_counter()
+        config = {"data": {"train": folder / "labels.jsonl"}, "init": STARTS[start]}
+        crfocr.train(config, folder / "run")
+        (folder / "seconds.json").write_text(f"{time.perf_counter() - began:.0f}")
+    return folder
 
 
-def figures(readings, compared=str):
-    """The share that is right, the share that is accepted, and the wrong ones among those."""
-    right = np.array([compared(x.text) == compared(x.sample.text) for x in readings])
-    accepted = np.array([x.status in ("ok", "blank") for x in readings])
-    wrong = f"{np.sum(accepted & ~right)} of {accepted.sum()}"
-    return f"{right.mean():.1%}", f"{accepted.mean():.1%}", wrong
+def recognizer(start, name, count):
+    return crfocr.Recognizer.load(tuned_run(start, name, count) / "run" if count else STARTS[start])
 
 
-def free(data, checkpoint):
-    header("set", "right", "`ok`", "wrong among `ok`")
-    recognizer = crfocr.Recognizer.load(checkpoint)
-    for name in SETS:
-        readings = recognizer.read(data / name / "test.tsv", pattern=pattern_for(name))
-        row(name, *figures(readings, str if name == "cheques" else loosely))
+@cache
+def readings(start, name, count):
+    """A tuned model must do without the pattern."""
+    pattern = None if count else pattern_for(name)
+    return recognizer(start, name, count).read(samples(name), pattern=pattern, letters=False)
 
 
-def tuned(data, checkpoint):
-    header("set", "labels", "seconds", "exactly right", "`ok`", "wrong among `ok`", "spoiled, `ok`")
-    for name, count in TUNED:
-        with tempfile.TemporaryDirectory() as folder:
-            samples = itertools.islice(crfocr.read_samples(data / name / "train.tsv"), count)
-            for number, sample in enumerate(samples):
-                Path(folder, f"{number}.jpg").write_bytes(Path(sample.source).read_bytes())
-                Path(folder, f"{number}.gt.txt").write_text(sample.text, encoding="utf-8")
-            began = time.perf_counter()
-            result = crfocr.train({"data": {"train": folder}, "init": checkpoint}, f"{folder}/run")
-            seconds = f"{time.perf_counter() - began:.0f}"
-        readings = result.recognizer.read(data / name / "test.tsv")
-        shares = spoiled_shares(data, result.recognizer) if name == "cheques" else []
-        row(name, count, seconds, *figures(readings), ", ".join(shares))
+def read_with_tesseract(files):
+    command = ["tesseract", "stdin", "stdout", "--psm", "7", "-c", "page_separator=\f"]
+    environment = os.environ | {"OMP_THREAD_LIMIT": "1"}
+    done = subprocess.run(
+        command, input="\n".join(files), capture_output=True, text=True, env=environment, check=True
+    )
+    return done.stdout.split("\f")[: len(files)]
 
 
-def spoiled_shares(data, recognizer):
+def right(texts, name, compared):
+    pairs = zip(texts, samples(name), strict=True)
+    return np.array([compared(text) == compared(sample.text) for text, sample in pairs])
+
+
+def trust(found, is_right):
+    accepted = np.array([x.status in ("ok", "blank") for x in found])
+    return f"{accepted.mean():.0%}", f"{np.sum(accepted & ~is_right)} of {accepted.sum()}"
+
+
+def peers():
+    header("reader", "labels", *SETS)
+    for peer, read in (("Tesseract", read_with_tesseract), ("PaddleOCR", read_with_rapid)):
+        texts = {name: read([x.source for x in samples(name)]) for name in SETS}
+        row(peer, 0, *(f"{right(texts[x], x, partial(loosely, name=x)).mean():.1%}" for x in SETS))
+    trusts = []
+    for count, start in itertools.product((0, FEW), STARTS):
+        shares, cells = dict.fromkeys(SETS, ""), dict.fromkeys(SETS, "")
+        for name in (x for x in SETS if not count or (DATA / x / "train.tsv").exists()):
+            found = readings(start, name, count)
+            is_right = right([x.text for x in found], name, partial(loosely, name=name))
+            shares[name], cells[name] = f"{is_right.mean():.1%}", "; ".join(trust(found, is_right))
+        row(f"`{start}`", count, *shares.values())
+        trusts.append([f"`{start}`", count, *cells.values()])
+    header("`ok`; wrong among them", "labels", *SETS)
+    for cells in trusts:
+        row(*cells)
+
+
+def tuned():
+    header("start", "set", "labels", "seconds", "exactly right", "`ok`", "wrong among `ok`")
+    for start, (name, count) in itertools.product(STARTS, TUNED):
+        found = readings(start, name, count)
+        is_right = right([x.text for x in found], name, str)
+        seconds = (tuned_run(start, name, count) / "seconds.json").read_text()
+        row(f"`{start}`", name, count, seconds, f"{is_right.mean():.1%}", *trust(found, is_right))
+
+
+def struck(greys):
+    picture, (height, width) = Image.fromarray(greys), greys.shape
+    line = 0.03 * width, 0.55 * height, 0.97 * width, 0.45 * height
+    ImageDraw.Draw(picture).line(line, int(np.percentile(greys, 1)), 2)
+    return picture
+
+
+def spoiled():
     """Of the test cheques turned or struck through, those that are `ok` and should not be."""
-    samples = list(crfocr.read_samples(data / "cheques" / "test.tsv"))
-    pictures = [Image.fromarray(sample.writing.greys) for sample in samples]
-    shares = []
-    for angle in (90, 180, 270):
-        readings = recognizer.read([x.rotate(angle, expand=True) for x in pictures], pattern=r"\d+")
-        pairs = zip(readings, samples, strict=True)
-        shares.append(np.mean([x.status == "ok" and x.text != truth.text for x, truth in pairs]))
-    for picture in pictures:
-        (width, height), ink = picture.size, int(np.percentile(picture, 1))
-        line = 0.03 * width, 0.55 * height, 0.97 * width, 0.45 * height
-        ImageDraw.Draw(picture).line(line, ink, 2)
-    shares.append(np.mean([x.status == "ok" for x in recognizer.read(pictures, pattern=r"\d+")]))
-    return [f"{share:.1%}" for share in shares]
+    header("start", "labels", "by a quarter", "by a half", "by three quarters", "struck through")
+    pictures = [sample.writing.greys for sample in samples("cheques")]
+    for start, count in itertools.product(STARTS, (0, FEW, 900)):
+        read, shares = partial(recognizer(start, "cheques", count).read, pattern=r"\d+"), []
+        for quarters in (1, 2, 3):
+            found = read([np.rot90(greys, quarters) for greys in pictures])
+            wrong = ~right([x.text for x in found], "cheques", str)
+            shares.append(np.mean(wrong & [x.status == "ok" for x in found]))
+        shares.append(np.mean([x.status == "ok" for x in read(map(struck, pictures))]))
+        row(f"`{start}`", count, *(f"{share:.1%}" for share in shares))
 
 
-def spoiled(data, checkpoint):
-    header("by a quarter", "by a half", "by three quarters", "struck through")
-    row(*spoiled_shares(data, crfocr.Recognizer.load(checkpoint)))
+def disputed():
+    """Labels to look at: both untuned models read the same other text, and one is sure of it."""
+    header("picture", "label", "reading")
+    for name in SETS:
+        for ours, other in zip(*(readings(start, name, 0) for start in STARTS), strict=True):
+            alike = loosely(ours.text) == loosely(other.text) != loosely(ours.sample.text)
+            if alike and "ok" in (ours.status, other.status):
+                row(Path(ours.source).relative_to(DATA), ours.sample.text, ours.text)
 
 
 if __name__ == "__main__":
-    folder, part, *model = sys.argv[1:]
-    {"free": free, "tuned": tuned, "spoiled": spoiled}[part](Path(folder), *model or ["base"])
+    DATA, parts = Path(sys.argv[1]).absolute(), [peers, tuned, spoiled, disputed]
+    for part in parts:
+        if part.__name__ in (sys.argv[2:] or [part.__name__]):
+            part()

@@ -12,9 +12,8 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
-from common import header, row
+from common import header, loosely, pattern_for, row
 from int8 import quantised
-from real_sets import loosely, pattern_for
 
 from crfocr import Recognizer, Sample, read_samples
 from crfocr.alphabet import UNREADABLE, Alphabet
