@@ -130,10 +130,9 @@ class Automaton:
             row[self._source[rows[-1][self.target]]] = True
             rows.append(rows[-1] if np.array_equal(row, rows[-1]) else row)
         self._can_end[exactly] = rows
-        left = left.clip(max=len(rows) - 1)
-        possible = np.empty(len(state), bool)
-        for count in np.flatnonzero(np.bincount(left)):
-            these = left == count
+        possible, near = rows[-1][state], np.flatnonzero(left < len(rows) - 1)
+        for count in np.flatnonzero(np.bincount(left[near])):
+            these = near[left[near] == count]
             possible[these] = rows[count][state[these]]
         return possible
 

@@ -92,7 +92,10 @@ def _best_strings(
     # Longest first, so that the strings which reach back to a frame are the first rows.
     sequence, log_p = (np.concatenate(column) for column in zip(*ends[::-1], strict=True))
     paths = _traced_back(history[1:], [len(strings) for strings, _ in ends])
-    letters = np.take_along_axis(paths, (paths == NO_LABEL).argsort(1, kind="stable"), 1)
+    spelt = paths != NO_LABEL
+    counts = spelt.sum(1, keepdims=True)
+    letters = np.full((len(paths), counts.max(initial=0)), NO_LABEL)
+    letters[np.arange(letters.shape[1]) < counts] = paths[spelt]
     scores = log_p + lattice.log_mass[sequence]
 
     found = [Found([], -np.inf, nothing[:0]) for _ in range(count)]

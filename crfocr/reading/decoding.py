@@ -28,6 +28,8 @@ NGRAM_UNDER_LEXICON = 0.25
 """How much of its weight the n-gram keeps among the entries of a lexicon."""
 BEAMS = {ONE_LETTER_A_FRAME: Beam(width=32, margin=12.0), CTC: Beam(width=16, margin=10.0)}
 """A line has five frames to a letter, so can afford less at each."""
+CONSTRAINED_BEAMS = {ONE_LETTER_A_FRAME: Beam(64, 14.0), CTC: Beam(24, 10.0)}
+"""Wider, since the best prefix may yet come to a bad end."""
 _VOTERS = 24  # strings, whose differences tell how sure each letter is
 
 
@@ -75,9 +77,7 @@ class Decoder:
     def _search(
         self, scores: Scores[Weights], lengths: Indices, graph: Graph, top: int
     ) -> list[Found]:
-        width, margin = BEAMS[self.topology]
-        if graph.constraint:  # the best prefix may yet come to a bad end
-            width, margin = 2 * width, margin + 2
+        width, margin = (CONSTRAINED_BEAMS if graph.constraint else BEAMS)[self.topology]
         beam = Beam(max(self.options.beam or width, 2 * top), margin)
         most = _VOTERS if self.options.letters or self.constraint else self.options.rivals + 1
         return search(scores, lengths, self.alphabet, graph, beam, top, most)
