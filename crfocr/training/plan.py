@@ -29,6 +29,7 @@ from crfocr.training.context import context_of
 from crfocr.training.dataset import Dataset, load_dataset
 from crfocr.training.label_checks import check_empty_labels
 from crfocr.training.recipes import recipe_for
+from crfocr.training.splicing import spliced
 from crfocr.training.start import Start, choose_start
 from crfocr.training.stream import Source
 
@@ -92,6 +93,7 @@ def make_plan(config: Config) -> Plan:
     config = _settled(config, model_of(first), dataset, tuned=old is not None)
     if UNREADABLE in alphabet and dataset.letters and config.training.optimizer != "lbfgs":
         sources += synthetic.reminders(dataset.train, known, framer)
+        sources += spliced(dataset.train, model_of(first)) if old else []
 
     if start.provenance.private_ngram:
         log.info("The n-gram of %s spells out its labels, so is not handed on.", config.init)
@@ -180,7 +182,10 @@ def _with_context(
     if settings.source == "auto" and config.data.render.text and validated:
         settings = settings.model_copy(update={"source": config.data.render.text})
     if settings.source == "auto" and inherits:
-        return model
+        # Where the prior gives back less than the n-gram takes, each letter costs: tuning teaches
+        # the network which marks count, and the cost would then only drop real letters.
+        evened = model.calibration.model_copy(update={"prior": model.calibration.ngram})
+        return replace(model, calibration=evened if config.init == BASE else model.calibration)
     if settings.source not in ("auto", "none") and not validated:
         raise UsageError("context.source needs validation data to fit its weight on")
     context = {}
