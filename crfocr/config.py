@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from crfocr import limits
 from crfocr.alphabet import normalise
 from crfocr.errors import CrfocrError, UsageError, suggest
-from crfocr.files import BASE, BUNDLE, read_text
+from crfocr.files import BASE, BUNDLE, PADDLE, read_text
 from crfocr.record import Record
 
 Side = Annotated[int, Field(ge=4, le=limits.FRAME_SIDE)]
@@ -27,7 +27,7 @@ _PATH_KEYS = {
     "data.render.text": (),
     "data.render.words": (),
     "context.source": ("auto", "labels", "none"),
-    "init": (BASE, "none"),
+    "init": (BASE, PADDLE, "none"),
 }
 """Each with the words that are no path there."""
 
@@ -132,8 +132,11 @@ class Config(Section):
     model: ModelConfig = Field(default_factory=ModelConfig)
     context: ContextConfig = Field(default_factory=ContextConfig)
     training: TrainingConfig = Field(default_factory=TrainingConfig)
-    init: Literal["base", "none"] | Path | None = Field(default=None, union_mode="left_to_right")
-    """A checkpoint to tune, `base` or `none`. By default `base` if it fits `data` and `model`."""
+    init: Literal["base", "paddle", "none"] | Path | None = Field(
+        default=None, union_mode="left_to_right"
+    )
+    """A checkpoint or PaddleOCR model to tune, `base`, `paddle` or `none`. By default `base` if
+    it fits `data` and `model`."""
 
 
 ConfigSource = Config | Mapping[str, Any] | Path | str

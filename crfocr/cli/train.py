@@ -20,7 +20,7 @@ def train(
         str | None,
         typer.Option(
             metavar="CHECKPOINT",
-            help="The model to tune, or none. By default base, for uncut pictures.",
+            help="The model to tune, such as paddle, or none. By default base, for uncut pictures.",
         ),
     ] = None,
     device: options.Device = options.DeviceName.auto,

@@ -4,11 +4,12 @@ import math
 from typing import Literal
 
 import numpy as np
+from PIL import Image
 from pydantic import Field
 
-from crfocr.image.framer import FramePixels
+from crfocr.image.framer import FramePixels, Frames
 from crfocr.image.line_framer import GreyFramer
-from crfocr.image.picture import Box
+from crfocr.image.picture import Box, Greys, side_by_side
 
 _FLAT = 4 / 255  # from the darkest to the lightest: two grey levels, which JPEG leaves on paper
 
@@ -24,6 +25,14 @@ class PaddleFramer(GreyFramer):
 
     def is_blank(self, pixels: FramePixels) -> bool:
         return bool(np.ptp(pixels[: -self.padding - 1]) < _FLAT)
+
+    def picture(self, frames: Frames) -> Greys:
+        """With the greys and the width that it came with, so that it can be framed again."""
+        values = side_by_side(frames.pixels, gap=0)
+        width = np.flatnonzero(values.any(0)).max(initial=0) + 1
+        line = Image.fromarray(((values[:, :width] + 1) * 127.5).round().astype(np.uint8))
+        size = round(width / self.squeeze), self.height
+        return np.asarray(line.resize(size, Image.Resampling.BICUBIC))
 
     def _scaled_width(self, line: Box) -> float:
         return self.squeeze * super()._scaled_width(line)

@@ -13,6 +13,7 @@ from crfocr import limits
 from crfocr.crf.packing import Packing
 from crfocr.crf.scores import Scores
 from crfocr.errors import UsageError, suggest
+from crfocr.model.architecture import Frozen
 from crfocr.model.layers import Network
 
 
@@ -43,6 +44,8 @@ class Shape(NamedTuple):
     width: int
     blanks: int
     network: Network | None
+    letters: str = ""
+    frozen: Frozen | None = None
 
 
 class Feature(nn.Module):

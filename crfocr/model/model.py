@@ -15,7 +15,7 @@ from crfocr.crf.packing import Packing
 from crfocr.crf.scores import Scores
 from crfocr.errors import UsageError
 from crfocr.image.framer import FramePixels
-from crfocr.model import conv, indicators  # noqa: F401  (they register their features)
+from crfocr.model import conv, indicators, paddle  # noqa: F401  (they register their features)
 from crfocr.model.architecture import Architecture
 from crfocr.model.feature import Batch, Shape, build
 
@@ -31,6 +31,8 @@ class Model(nn.Module):
             *architecture.seen_size,
             self.topology.blanks,
             architecture.network,
+            architecture.alphabet,
+            architecture.frozen,
         )
         self.features = {name: build(name, self.shape) for name in architecture.features}
         for name, feature in self.features.items():

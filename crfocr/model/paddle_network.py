@@ -18,6 +18,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
+from crfocr.data.splits import digest
 from crfocr.errors import CrfocrError
 from crfocr.image.framer import FramePixels
 from crfocr.image.paddle_framer import new_paddle_framer
@@ -28,6 +29,7 @@ from crfocr.model.onnx_scorer import session_options
 from crfocr.model.paddle_files import VARIABLE, characters_beside, graph_path
 
 _TRIED_FRAMES = 5
+_REMEMBERED = 30_000  # pictures: about 600 MB of words
 
 
 class _Parts(NamedTuple):
@@ -48,17 +50,17 @@ class PaddleNetwork:
         try:
             constants = dict(_constants(model.graph))
             pooled, hidden, self._head = _parts(model.graph, constants)
+            self.hidden = self._head.shape[1] - 1
             self._session = _session(model, [pooled, hidden])
             framer = new_paddle_framer()
-            self.values = self.columns(
-                np.zeros((_TRIED_FRAMES, framer.height, framer.width))
-            ).shape[1]
+            trial = self.columns(np.zeros((_TRIED_FRAMES, framer.height, framer.width)))
         except Exception:  # ONNX Runtime's errors have no base class of their own
             raise CrfocrError(
                 f"{path}: an ONNX file from another program than crfocr, and no PaddleOCR "
                 "recognition model: those take lines 48 pixels high, pool them into columns 8 "
                 "wide, and end in a matrix product and a softmax"
             ) from None
+        self.pooled = trial.shape[1] - self.hidden
         listed = {x.key: x.value for x in model.metadata_props}.get("character")
         characters = listed.splitlines() if listed else characters_beside(path)
         if len(self._head) - len(characters) not in (1, 2):
@@ -69,11 +71,11 @@ class PaddleNetwork:
         labelled = zip([*characters, " "], range(1, len(self._head)), strict=False)
         self._labels = {letter: label for letter, label in labelled if len(letter) == 1}
         self.letters = "".join(self._labels)
-        # Not of the file: copies of one model differ in their metadata.
-        digest = hashlib.sha256(self.letters.encode())
-        for array in constants.values():
-            digest.update(array.tobytes())
-        self.digest = digest.hexdigest()
+        # Of the learnt weights, not of the file: copies of one model differ in names and metadata.
+        learnt = (x for x in constants.values() if x.dtype.kind == "f" and x.size > 1)
+        digests = sorted(hashlib.sha256(x.tobytes()).digest() for x in learnt)
+        self.digest = hashlib.sha256(b"".join([self.letters.encode(), *digests])).hexdigest()
+        self._memory: dict[int, Weights] = {}
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -82,8 +84,17 @@ class PaddleNetwork:
         """(frames, values): the pooled values of each column, then the hidden ones."""
         picture = np.tile(side_by_side(frames, gap=0).astype(np.float32), (1, 3, 1, 1))
         pooled, hidden = self._session.run(None, {self._session.get_inputs()[0].name: picture})
-        hidden = hidden.reshape(len(frames), self._head.shape[1] - 1)
+        hidden = hidden.reshape(len(frames), self.hidden)
         return np.hstack([pooled.reshape(pooled.shape[1], len(frames)).T, hidden])
+
+    def remembered(self, frames: FramePixels) -> Weights:
+        """The same in half precision, for training, which asks for each picture many times."""
+        key = digest(frames.astype(np.float16).tobytes())
+        if (columns := self._memory.get(key)) is None:
+            if len(self._memory) >= _REMEMBERED:
+                self._memory.clear()
+            columns = self._memory[key] = self.columns(frames).astype(np.float16)
+        return columns
 
     def head(self, letters: str) -> Weights:
         """The rows of these letters, then the blank's. An unknown letter gets the average row."""

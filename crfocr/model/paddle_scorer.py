@@ -1,70 +1,83 @@
-"""Scores from PaddleOCR's network and from what tuning has added to it, without torch."""
+"""Scores from PaddleOCR's network and from what stands on top of it, without torch."""
 
-import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
+from crfocr.alphabet import UNREADABLE
 from crfocr.crf.scores import Scores
 from crfocr.files import PADDLE
 from crfocr.image.framer import FramePixels
-from crfocr.image.paddle_framer import new_paddle_framer
-from crfocr.language.automaton import Weights
-from crfocr.model.architecture import Architecture, Frozen
-from crfocr.model.checkpoint import Calibration, Checkpoint
-from crfocr.model.paddle_files import graph_path
-from crfocr.model.paddle_network import network_of, open_network
+from crfocr.language.automaton import Indices, Weights
+from crfocr.model.checkpoint import Checkpoint, damage_reported
+from crfocr.model.paddle_layers import (
+    EMPTY,
+    KEPT,
+    SPOILED,
+    TEXT,
+    corrected,
+    guard_input,
+    guard_scores,
+)
+from crfocr.model.paddle_network import network_of
+from crfocr.model.tensor_file import under
 from crfocr.model.workers import Workers
 
-_UNTUNED = Calibration(letters=0.8)
-"""At 1, 7% of the `ok` readings of cursive words are wrong."""
+_UNMET = 3.0  # nats against a letter that tuning met in no label and no misreading
+_SURELY_SPOILED = 4.0  # log-odds, below which the guard casts doubt but leaves the text
+_NEARLY_EVEN = -0.2
 
 
 class PaddleScorer:
     uses_torch = False
-    batch_values = 1 << 24  # some thirty words, for which the search takes one pass
+    batch_values = 1 << 24  # some forty words
 
     def __init__(self, checkpoint: Checkpoint, threads: int | None) -> None:
-        architecture = checkpoint.architecture
+        architecture, framer = checkpoint.architecture, checkpoint.architecture.framer
         assert architecture.frozen
         self.network, self.values_a_frame = network_of(architecture.frozen), architecture.labels
         self.head = self.network.head(architecture.alphabet)
+        self.unreadable = architecture.alphabet.find(UNREADABLE)
+        weights = {name: x.astype(np.float32) for name, x in checkpoint.weights.items()}
+        self.correction = under(f"{PADDLE}.correction", weights)
+        self.guard = under(f"{PADDLE}.guard", weights)
         self.workers = Workers(threads)
+        with damage_reported(checkpoint.path):
+            self.start([np.zeros((2, framer.height, framer.width))])()
 
     def start(self, strings: Sequence[FramePixels]) -> Callable[[], Scores[Weights]]:
-        running = self.workers.start(self._hidden, strings)
-        return lambda: Scores(np.concatenate(running()) @ self.head.T)
+        running = self.workers.start(self.network.columns, strings)
+        return lambda: Scores(self._emissions(running(), strings))
 
-    def _hidden(self, frames: FramePixels) -> Weights:
-        """With a last value of 1, for the bias."""
-        columns = self.network.columns(frames)
-        hidden = columns[:, 1 - self.head.shape[1] :]
-        return np.pad(hidden, ((0, 0), (0, 1)), constant_values=1)
+    def _emissions(self, each: list[Weights], strings: Sequence[FramePixels]) -> Weights:
+        columns, lengths = np.concatenate(each), np.array(list(map(len, strings)))
+        hidden = columns[:, self.network.pooled :]
+        emissions: Weights = np.pad(hidden, ((0, 0), (0, 1)), constant_values=1) @ self.head.T
+        if self.correction and self.correction["out"].any():
+            self._correct(emissions, columns, lengths)
+        if self.guard and self.guard["out"].any():
+            self._guard(emissions, np.concatenate(list(map(guard_input, each, strings))), lengths)
+        return emissions
+
+    def _correct(self, emissions: Weights, columns: Weights, lengths: Indices) -> None:
+        """Tuning shares out anew the probability of its own labels. It knows nothing of others."""
+        own = [*range(len(self.correction["head"]) - 1), -1]
+        hidden = columns[:, self.network.pooled :]
+        tuned = corrected(hidden, self.head[own], columns, lengths, self.correction, KEPT)
+        emissions[:, own] = tuned + _log_total(emissions[:, own]) - _log_total(tuned) + _UNMET
+
+    def _guard(self, emissions: Weights, inputs: Weights, lengths: Indices) -> None:
+        ends = lengths.cumsum()
+        sums = np.add.reduceat(guard_scores(inputs, self.guard), ends - lengths)
+        kinds = (sums / lengths[:, None]).T
+        emissions[:, -1] += np.logaddexp(kinds[EMPTY] - kinds[TEXT], 0).repeat(lengths)
+        odds = kinds[SPOILED] - np.logaddexp(kinds[TEXT], kinds[EMPTY])
+        odds = odds.clip(max=_NEARLY_EVEN) + (odds - _SURELY_SPOILED).clip(min=0)
+        # The last frame is padding, so this one label there has just these odds against the blank.
+        emissions[ends - 1, self.unreadable] = emissions[ends - 1, -1] + odds
 
 
-def untuned(name: str | os.PathLike[str]) -> Checkpoint:
-    """The model as its makers left it."""
-    path, network = graph_path(name), open_network(name)
-    source = PADDLE if name == PADDLE else os.path.abspath(path)
-    architecture = Architecture(
-        alphabet="".join(filter(str.isascii, network.letters)) or network.letters[0],
-        framer=new_paddle_framer(),
-        features=(PADDLE,),
-        frozen=Frozen(source=source, digest=network.digest),
-        pool=False,
-    )
-    return Checkpoint(architecture, {}, _UNTUNED, {})
-
-
-def with_all_letters(checkpoint: Checkpoint) -> Checkpoint:
-    """A checkpoint lists the letters that it was tuned with. The network's others follow them."""
-    architecture, frozen = checkpoint.architecture, checkpoint.architecture.frozen
-    if not frozen or not frozen.other_letters:
-        return checkpoint
-    letters = "".join(dict.fromkeys(architecture.alphabet + network_of(frozen).letters))
-    return replace(
-        checkpoint,
-        architecture=architecture.model_copy(update={"alphabet": letters}),
-        context={name: replace(x, labels=len(letters)) for name, x in checkpoint.context.items()},
-    )
+def _log_total(scores: Weights) -> Weights:
+    best = scores.max(1, keepdims=True)
+    total: Weights = best + np.log(np.exp(scores - best).sum(1, keepdims=True))
+    return total

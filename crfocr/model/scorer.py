@@ -37,7 +37,7 @@ def load_checkpoint(name: str | os.PathLike[str]) -> Checkpoint:
     if name == BASE or (path / CHECKPOINT).exists():
         return Checkpoint.load(name)
     if name == PADDLE or path.suffix.lower() == ".onnx" or any(path.glob("*.onnx")):
-        from crfocr.model.paddle_scorer import untuned
+        from crfocr.model.paddle_checkpoint import untuned
 
         return untuned(name)
     return Checkpoint.load(name)
@@ -46,7 +46,7 @@ def load_checkpoint(name: str | os.PathLike[str]) -> Checkpoint:
 def ready(checkpoint: Checkpoint, device: str, threads: int | None) -> tuple[Checkpoint, Scorer]:
     """The checkpoint with every letter that it can read, and its scorer."""
     if checkpoint.architecture.frozen:
-        from crfocr.model.paddle_scorer import with_all_letters
+        from crfocr.model.paddle_checkpoint import with_all_letters
 
         checkpoint = with_all_letters(checkpoint)
     return checkpoint, scorer_for(checkpoint, device, threads)

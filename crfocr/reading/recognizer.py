@@ -31,6 +31,7 @@ from crfocr.reading.types import Type
 Framed = tuple[Sample, Frames]
 _NO_FRAMES = Frames(np.zeros((0, 0, 0), np.uint8))
 _BLANK = Decoded("", 1.0)
+_LIKE_A_DASH = ("", "一")  # a rule, and the Chinese for one
 _VALUES_A_RIVAL = 8  # for each frame
 
 
@@ -229,7 +230,7 @@ def _reading(
         boxes = iter(framer.letter_boxes(frames, positions))
         cells = bool(frames.spaces)  # a space there is an empty cell, which has no frame
         letters = [x if cells and x.text == " " else x._replace(box=next(boxes)) for x in letters]
-    doubtful = frames.doubtful or (not text and framer.may_be_dash(frames))
+    doubtful = frames.doubtful or (text in _LIKE_A_DASH and framer.may_be_dash(frames))
     if doubtful:
         confidence = 0.0
     status: Status = "ok" if text else "blank"

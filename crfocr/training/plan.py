@@ -24,7 +24,7 @@ from crfocr.model.checkpoint import Calibration, Checkpoint
 from crfocr.model.model import Model
 from crfocr.model.provenance import Provenance
 from crfocr.model.torch_scorer import model_of
-from crfocr.training import synthetic, tuning
+from crfocr.training import frozen, synthetic, tuning
 from crfocr.training.context import context_of
 from crfocr.training.dataset import Dataset, load_dataset
 from crfocr.training.label_checks import check_empty_labels
@@ -71,6 +71,9 @@ def make_plan(config: Config) -> Plan:
     letters = dataset.letters | set("".join(texts))
     if data.render.wanted and not texts:
         letters |= set(data.alphabet or known or synthetic.ASCII)
+    network = old.architecture.frozen if old else None
+    if network and not data.alphabet:
+        letters |= frozen.rivals(network, dataset.train)
     architecture = _architecture(config, start, dataset, known, letters)
     alphabet, framer = architecture.alphabet, architecture.framer
 
@@ -91,15 +94,20 @@ def make_plan(config: Config) -> Plan:
         torch.manual_seed(config.training.seed)
         first = Checkpoint(architecture, Model(architecture).arrays(), Calibration(), {})
     config = _settled(config, model_of(first), dataset, tuned=old is not None)
-    if UNREADABLE in alphabet and dataset.letters and config.training.optimizer != "lbfgs":
+    if network and dataset.letters - {UNREADABLE}:
+        first, copies = frozen.prepare(first, dataset.train, known, config.training)
+        sources += copies
+    elif UNREADABLE in alphabet and dataset.letters and config.training.optimizer != "lbfgs":
         sources += synthetic.reminders(dataset.train, known, framer)
         sources += spliced(dataset.train, model_of(first)) if old else []
 
     if start.provenance.private_ngram:
         log.info("The n-gram of %s spells out its labels, so is not handed on.", config.init)
         first = replace(first, context={})
-    inherits = old is not None and not start.provenance.private_ngram
+    inherits = old is not None and not start.provenance.private_ngram and not network
     initial = _with_context(first, config, dataset, texts, inherits)
+    if network:
+        initial = replace(initial, calibration=frozen.CALIBRATION)
     absent = "".join(sorted(set(known) - letters))
     files = (
         x
@@ -123,7 +131,9 @@ def _architecture(
             f"the labels hold {len(alphabet):,} letters; the limit is {limits.ALPHABET:,}"
         )
     if start.checkpoint:
-        changes = {"alphabet": alphabet, "framer": framer}
+        changes: dict[str, object] = {"alphabet": alphabet, "framer": framer}
+        if (named := start.checkpoint.architecture.frozen) and config.data.alphabet:
+            changes["frozen"] = named.model_copy(update={"other_letters": False})
         return start.checkpoint.architecture.model_copy(update=changes)
     if isinstance(framer, GlyphFramer):
         framer = framer.fitted_to([example.frames for example in dataset.train])

@@ -11,6 +11,7 @@ from crfocr.alphabet import UNREADABLE
 from crfocr.crf.topology import CTC, ONE_LETTER_A_FRAME
 from crfocr.data.sample import Example
 from crfocr.image.framer import Framer
+from crfocr.image.paddle_framer import PaddleFramer
 from crfocr.model.feature import Batch
 from crfocr.model.layers import Network, glyph_network, line_network
 from crfocr.training import augment
@@ -25,6 +26,8 @@ class Recipe(ABC):
     tuning_lr: float
     guided_steps: int
     """How long a new network is told where the letters roughly lie."""
+    retreats: tuple[float, ...] = ()
+    """Shares of its change that tuning falls back to in turn, while validation finds it worse."""
 
     @abstractmethod
     def features(self, letters: int) -> list[str]: ...
@@ -118,6 +121,25 @@ class LineRecipe(Recipe):
         return _in_equal_parts(order, lengths[order], len(order) / (size or self._LINES_A_STEP))
 
 
+class PaddleRecipe(LineRecipe):
+    tuning_lr = 1.5e-3
+    retreats = (0.75, 0.5)  # it starts so well that one held-out letter may tip the scale
+
+    def epochs(self, frames: int, tuning: bool) -> float:
+        """Each has many distorted copies of a picture."""
+        return float(8 * (2_000 / frames) ** 0.35)  # a hundred words have 2,000 frames
+
+    def prepared(self, batch: Batch, distortion: float) -> Batch:
+        """The copies are distorted already: new ones would have to go through the network."""
+        return batch
+
+    def batches(
+        self, examples: Sequence[Example], size: int | None, random: Generator
+    ) -> list[list[Example]]:
+        """Unreadable pictures are the guard's to tell. Here they would teach to drop letters."""
+        return super().batches([x for x in examples if x.text != UNREADABLE], size, random)
+
+
 def _in_equal_parts(order: Indices, loads: Indices, parts: float) -> list[Indices]:
     total, count = loads.cumsum(), max(round(parts), 1)
     return np.split(order, total.searchsorted(np.arange(1, count) * total[-1] / count, "right"))
@@ -127,4 +149,4 @@ _RECIPES = {ONE_LETTER_A_FRAME: GlyphRecipe(), CTC: LineRecipe()}
 
 
 def recipe_for(framer: Framer) -> Recipe:
-    return _RECIPES[framer.topology]
+    return PaddleRecipe() if isinstance(framer, PaddleFramer) else _RECIPES[framer.topology]

@@ -129,7 +129,13 @@ def _finish(loop: Loop, device: str) -> Result:
 
     validation = _validate(checkpoint, plan, provenance, device)
     before = _validate(plan.before, plan, plan.earlier, device) if plan.before else None
-    worse = bool(before and validation and validation.overall.errors > before.overall.errors)
+    tuned_weights = checkpoint.weights
+    for share in recipe_for(checkpoint.architecture.framer).retreats:
+        if _is_worse(validation, before):
+            weights = tuning.between(plan.initial.weights, tuned_weights, share)
+            checkpoint = replace(checkpoint, weights=weights)
+            validation = _validate(checkpoint, plan, provenance, device)
+    worse = _is_worse(validation, before)
     if plan.before and worse:
         log.warning("Tuning made the held-out pictures worse, so the starting model is kept.")
         checkpoint = replace(plan.before, history=checkpoint.history)
@@ -155,6 +161,10 @@ def _finish(loop: Loop, device: str) -> Result:
     }
     loop.folder.finish(metrics)
     return Result(loop.folder.path, recognizer, metrics)
+
+
+def _is_worse(after: Evaluation | None, before: Evaluation | None) -> bool:
+    return bool(before and after and after.overall.errors > before.overall.errors)
 
 
 def _provenance(plan: Plan) -> Provenance:

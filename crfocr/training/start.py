@@ -16,7 +16,10 @@ from crfocr.image.line_framer import new_line_framer
 from crfocr.image.picture import Glyphs, Picture
 from crfocr.model.architecture import Architecture
 from crfocr.model.checkpoint import Checkpoint
+from crfocr.model.onnx_scorer import is_exported
 from crfocr.model.provenance import Provenance
+from crfocr.model.scorer import load_checkpoint
+from crfocr.training import frozen
 from crfocr.training.dataset import read_training_samples
 
 log = logging.getLogger("crfocr")
@@ -31,10 +34,10 @@ class Start(NamedTuple):
 def choose_start(config: Config) -> tuple[Start, Iterator[Sample]]:
     """Also gives the samples, since choosing may need a look at the first of them."""
     data = config.data
-    if isinstance(config.init, Path) and config.init.suffix.lower() == ".onnx":
+    if isinstance(config.init, Path) and is_exported(config.init):
         raise UsageError(f"{config.init}: an exported file cannot be tuned; name its checkpoint")
     if config.init not in (None, "none"):
-        start = _from_checkpoint(config, Checkpoint.load(config.init))
+        start = _from_checkpoint(config, load_checkpoint(config.init))
         samples = read_training_samples(data, start.framer.cuts_letters)
     else:
         may_cut = data.cut is not False and not data.render.wanted
@@ -72,6 +75,8 @@ def _from_checkpoint(config: Config, checkpoint: Checkpoint) -> Start:
         conflict = f"data.cut={framer.cuts_letters}"
     if conflict:
         raise UsageError(f"{config.init}: has {conflict}, which tuning cannot change")
+    if checkpoint.architecture.frozen:
+        checkpoint = frozen.trainable(checkpoint, config.training.seed)
     return Start(framer, checkpoint, provenance)
 
 

@@ -123,10 +123,12 @@ def optimizers_for(model: Model, settings: TrainingConfig, tuning: bool) -> list
     """Muon takes only the inner matrices of networks, and leaves the rest to Adam, undecayed."""
     inner, heads, others, indicators = [], [], [], []
     for feature in model.features.values():
-        for weights in feature.parameters():
+        for name, weights in feature.named_parameters():
+            # An inner layer may happen to be as wide as the labels are many.
+            may_be_head = "head" in name or not hasattr(feature, "head")
             if not feature.is_network:
                 indicators.append(weights)
-            elif weights.shape[:1] == (model.shape.labels,):
+            elif may_be_head and weights.shape[:1] == (model.shape.labels,):
                 heads.append(weights)
             elif settings.optimizer == "muon" and weights.ndim > 1 and weights.shape[1] > 1:
                 inner.append(weights)

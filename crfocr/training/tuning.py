@@ -19,6 +19,7 @@ from crfocr.model.architecture import Architecture
 from crfocr.model.checkpoint import Checkpoint
 from crfocr.model.model import Model
 from crfocr.model.provenance import Provenance
+from crfocr.model.tensor_file import Arrays
 from crfocr.model.torch_scorer import model_of
 from crfocr.training.dataset import Dataset
 
@@ -50,6 +51,10 @@ def inherited(old: Checkpoint, architecture: Architecture) -> Checkpoint:
 def _zeros(architecture: Architecture) -> dict[str, np.ndarray]:
     with torch.random.fork_rng(devices=[]):
         return {name: np.zeros_like(x) for name, x in Model(architecture).arrays().items()}
+
+
+def between(old: Arrays, new: Arrays, share: float) -> Arrays:
+    return {name: old[name] + share * (x - old[name]) for name, x in new.items()}
 
 
 def with_earlier(dataset: Dataset, earlier: Provenance, letters: str, validate: bool) -> Dataset:

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 from support import chinese, printed
 
 import crfocr
@@ -40,10 +40,26 @@ def test_a_picture_that_breaks_a_constraint_is_not_certain(paddle, constraint):
     assert reading.confidence < 0.5 and reading.free.text == "harbour"
 
 
-def test_empty_paper_has_no_text(paddle):
+def test_empty_paper_is_blank(paddle):
     grain = np.random.default_rng(0).normal(200, 3, (40, 160)).astype(np.uint8)
     papers = [Image.new("L", (160, 40), shade) for shade in (0, 128, 255)]
-    assert {x.text for x in paddle.read([*papers, Image.fromarray(grain)])} == {""}
+    assert {x.status for x in paddle.read([*papers, Image.fromarray(grain)])} == {"blank"}
+
+
+def test_what_is_no_clean_line_is_never_accepted(paddle):
+    line = printed("Rate 47352")
+    stacked = Image.fromarray(np.vstack([line] * 3))
+    struck, dash = line.copy(), Image.new("L", (200, 60), 255)
+    ImageDraw.Draw(struck).line((4, 24, line.width - 4, 21), 0, 2)
+    ImageDraw.Draw(dash).line((70, 30, 120, 30), 0, 3)
+    readings = paddle.read([stacked, struck, dash])
+    assert readings[0].status == "unreadable"
+    assert {reading.status for reading in readings} <= {"unreadable", "review"}
+
+
+def test_a_turned_picture_is_turned_back(paddle):
+    (reading,) = paddle.read(printed("Rate 47352").rotate(90, expand=True))
+    assert (reading.status, reading.text) == ("ok", "Rate 47352")
 
 
 def test_a_field_of_a_form_may_name_it(paddle_file, monkeypatch, tmp_path):

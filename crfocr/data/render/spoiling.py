@@ -24,7 +24,9 @@ STILL_LETTERS = set("01689HIMNOSWXZbdlnopqsuxz" + "НИОХЖФнохжфиΗΙ�
 MOST_LINES = 14
 
 
-def spoil(greys: Greys, random: np.random.Generator, text: str | None = None) -> Greys:
+def spoil(
+    greys: Greys, random: np.random.Generator, text: str | None = None, ways: dict[str, int] = WAYS
+) -> Greys:
     """A picture of writing, of either polarity, made unreadable. Its size may change.
 
     Give `text` if it is known: writing that would still read when turned is then never turned.
@@ -40,13 +42,19 @@ def spoil(greys: Greys, random: np.random.Generator, text: str | None = None) ->
     if abs(full - paper) < 1 / 255:
         full = 0.0 if paper > 0.5 else 1.0
     ink = (light - paper) / (full - paper)
-    spoiled = spoil_ink(ink, text, lambda: ink, chance)
+    spoiled = spoil_ink(ink, text, lambda: ink, chance, ways)
     return as_greys(paper + spoiled * (full - paper))
 
 
-def spoil_ink(ink: Layer, text: str | None, other: Callable[[], Layer], chance: Chance) -> Layer:
+def spoil_ink(
+    ink: Layer,
+    text: str | None,
+    other: Callable[[], Layer],
+    chance: Chance,
+    ways: dict[str, int] = WAYS,
+) -> Layer:
     """`other` gives further lines to stack."""
-    ways = dict(WAYS)
+    ways = dict(ways)
     letters = None if text is None else [letter for letter in text if letter.isalnum()]
     is_short = ink.shape[1] < 1.2 * len(ink) if letters is None else len(letters) < 3
     if is_short:  # a letter or two, turned, are too often other letters
