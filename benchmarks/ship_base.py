@@ -76,6 +76,7 @@ class Remembering:
         return getattr(self.scorer, name)
 
     def start(self, strings):
+        strings = list(strings)
         key = tuple(map(id, strings))
         if key not in self.known:
             self.known[key] = self.scorer.start(strings)()

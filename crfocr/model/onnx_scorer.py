@@ -6,7 +6,7 @@ weights, and `export.py` makes it from the torch module. The shipped model has o
 
 import base64
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class OnnxScorer:
     """Each string is run alone, on one thread. That is as fast as batches, and cannot leak."""
 
     uses_torch = False
-    batch_values = 1 << 23  # some hundreds of words, which share the search's cost for each frame
+    batch_values = 6 << 20  # some hundreds of words, which share the search's cost for each frame
 
     def __init__(
         self, session: Any, architecture: Architecture, threads: int | None, inputs: Arrays
@@ -52,7 +52,7 @@ class OnnxScorer:
         self.stacked = trial.transitions is not None and trial.transitions.ndim == 3
         self.values_a_frame = architecture.labels ** (2 if self.stacked else 1)
 
-    def start(self, strings: Sequence[FramePixels]) -> Callable[[], Scores[Weights]]:
+    def start(self, strings: Iterable[FramePixels]) -> Callable[[], Scores[Weights]]:
         running = self.workers.start(self._run, strings)
 
         def joined() -> Scores[Weights]:

@@ -1,6 +1,7 @@
 """Scores from PaddleOCR's network and from what stands on top of it, without torch."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -45,9 +46,10 @@ class PaddleScorer:
         with damage_reported(checkpoint.path):
             self.start([np.zeros((2, framer.height, framer.width))])()
 
-    def start(self, strings: Sequence[FramePixels]) -> Callable[[], Scores[Weights]]:
-        running = self.workers.start(self.network.columns, strings)
-        return lambda: Scores(self._emissions(running(), strings))
+    def start(self, strings: Iterable[FramePixels]) -> Callable[[], Scores[Weights]]:
+        ahead, behind = itertools.tee(strings)
+        running, each = self.workers.start(self.network.columns, ahead), list(behind)
+        return lambda: Scores(self._emissions(running(), each))
 
     def _emissions(self, each: list[Weights], strings: Sequence[FramePixels]) -> Weights:
         columns, lengths = np.concatenate(each), np.array(list(map(len, strings)))

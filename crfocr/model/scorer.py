@@ -1,7 +1,7 @@
 """What the reading path asks of a model, wherever that runs."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Protocol
 
@@ -19,7 +19,7 @@ class Scorer(Protocol):
     """How many pixels and scores make a batch."""
     values_a_frame: int
 
-    def start(self, strings: Sequence[FramePixels]) -> Callable[[], Scores[Weights]]:
+    def start(self, strings: Iterable[FramePixels]) -> Callable[[], Scores[Weights]]:
         """Begin to score, perhaps in the background. The result gives the scores, end to end."""
 
 

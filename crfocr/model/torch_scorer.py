@@ -1,6 +1,6 @@
 """Scores from the torch module itself: for training, GPUs, and models that have no graph."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Self
 
@@ -35,11 +35,10 @@ class TorchScorer:
         with damage_reported(checkpoint.path):
             return cls(model_of(checkpoint).to(place))
 
-    def start(self, strings: Sequence[FramePixels]) -> Callable[[], Scores[Weights]]:
+    def start(self, strings: Iterable[FramePixels]) -> Callable[[], Scores[Weights]]:
         network = self.model.shape.network
-        return partial(
-            self._by_length if network and network.sees == "line" else self._scores, strings
-        )
+        score = self._by_length if network and network.sees == "line" else self._scores
+        return partial(score, list(strings))
 
     @torch.no_grad()
     def _scores(self, strings: Sequence[FramePixels]) -> Scores[Weights]:

@@ -1,7 +1,7 @@
 """Threads that run a network on one string each, while the caller reads files and searches."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -11,23 +11,17 @@ Result = TypeVar("Result")
 
 class Workers:
     def __init__(self, threads: int | None) -> None:
-        # The caller is one of the `threads`. By default it is extra, to fill waits for the GIL.
-        count = threads - 1 if threads else cores()
+        count = (threads or cores()) - 1  # the caller is one of the `threads`
         self._pool = ThreadPoolExecutor(count) if count else None
 
     def start(
-        self, work: Callable[[Item], Result], items: Sequence[Item]
+        self, work: Callable[[Item], Result], items: Iterable[Item]
     ) -> Callable[[], list[Result]]:
         """Whoever asks for the results takes on what is not yet begun, and so never queues."""
         if self._pool is None:
-            return lambda: [work(item) for item in items]
-        futures = [self._pool.submit(work, item) for item in items]
-
-        def results() -> list[Result]:
-            last_first = reversed(list(zip(items, futures, strict=True)))
-            return [work(item) if x.cancel() else x.result() for item, x in last_first][::-1]
-
-        return results
+            return list(map(work, items)).copy
+        last_first = [(item, self._pool.submit(work, item)) for item in items][::-1]
+        return lambda: [work(item) if x.cancel() else x.result() for item, x in last_first][::-1]
 
 
 def cores() -> int:

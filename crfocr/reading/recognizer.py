@@ -123,8 +123,9 @@ class Recognizer:
         per_frame = self.scorer.values_a_frame + _VALUES_A_RIVAL * options.rivals
         waiting = None
         for batch in batched(sized, per_frame, self.scorer.batch_values):
-            strings = [frames.pixels for _, frames in batch if len(frames.pixels)]
-            started = batch, self.scorer.start(strings) if strings else None
+            ahead, behind = itertools.tee(batch)
+            scored = self.scorer.start(frames.pixels for _, frames in ahead if len(frames.pixels))
+            started = list(behind), scored
             if waiting:  # is searched while the next is scored
                 yield self._readings(*waiting, options)
             waiting = started
@@ -141,10 +142,10 @@ class Recognizer:
         return [better.get(id(reading), reading) for reading in readings]
 
     def _readings(
-        self, batch: list[Framed], scored: Callable[[], Scores[Weights]] | None, options: Options
+        self, batch: list[Framed], scored: Callable[[], Scores[Weights]], options: Options
     ) -> list[Reading]:
         written = [frames for _, frames in batch if len(frames.pixels)]
-        answers, greedies = self._decode(written, scored(), options) if scored else ([], [])
+        answers, greedies = self._decode(written, scored(), options) if written else ([], [])
         each = zip(answers, greedies, strict=False)
         results = (next(each) if len(frames.pixels) else (_BLANK, "") for _, frames in batch)
         framer = self.framer

@@ -33,7 +33,7 @@ def in_batches(model: Model, examples: Iterable[Example]) -> Iterator[list[Examp
     """Of like length, so that lines can go through a network together."""
     ordered = sorted(examples, key=lambda example: -len(example.frames))
     sized = ((example, len(example.frames), example.frames.size) for example in ordered)
-    return batched(sized, TorchScorer(model).values_a_frame, TorchScorer.batch_values)
+    return map(list, batched(sized, TorchScorer(model).values_a_frame, TorchScorer.batch_values))
 
 
 @dataclass
