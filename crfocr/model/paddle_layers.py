@@ -21,7 +21,7 @@ KEPT = 0.75
 """The share of the correction that reading applies. The whole of it overfits a hundred labels."""
 _MIXERS, _WIDTH, _GUARD_WIDTH = 2, 128, 64
 _REACH = 3  # columns on each side that a mixer sees
-_HIDDEN_GAIN, _HEAD_GAIN, _STROKE_GAIN = 4, 0.1, 10  # so that one learning rate suits all weights
+_HIDDEN_GAIN, _HEAD_GAIN, _STROKE_GAIN = 4, 0.1, 20  # so that one learning rate suits all weights
 _GRAIN = 0.1  # lest the noise of empty paper be magnified into strokes
 
 
@@ -76,8 +76,11 @@ def guard_input(columns: Weights, frames: FramePixels) -> Weights:
     greys = frames.astype(np.float32)
     paper = np.median(greys.swapaxes(1, 2)[filled[:, 0]]) if filled.any() else 0
     ink = np.abs(greys - paper) * filled
-    tilted = np.maximum(ink, np.roll(ink, 1, axis=1))
-    return np.hstack([columns, tilted.min(2) / (ink.max() + _GRAIN)], dtype=columns.dtype)
+    across = np.maximum(ink, np.roll(ink, 1, axis=1)).min(2) / (ink.max() + _GRAIN)
+    # Few letters have a stroke that goes on into both neighbours, at about the same height.
+    near = np.max([np.roll(across, rows, axis=1) for rows in (-1, 0, 1)], axis=0)
+    strokes = np.min([across, np.roll(near, 1, axis=0), np.roll(near, -1, axis=0)], axis=0)
+    return np.hstack([columns, strokes], dtype=columns.dtype)
 
 
 def guard_scores(inputs: Table, weights: Mapping[str, Table]) -> Table:

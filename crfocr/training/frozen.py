@@ -11,7 +11,7 @@ from numpy.random import Generator
 from crfocr.alphabet import UNREADABLE
 from crfocr.config import TrainingConfig
 from crfocr.crf.packing import Packing
-from crfocr.data.render.spoiling import spoil
+from crfocr.data.render.spoiling import WAYS, spoil
 from crfocr.data.sample import Example
 from crfocr.files import PADDLE
 from crfocr.image.framer import Frames
@@ -34,9 +34,11 @@ _SEARCHED_FOR_RIVALS, _MOST_RIVALS = 1000, 400  # pictures, letters
 _COPIES, _MOST_COPIES = 14, 5000  # distorted ones of each picture, and of all together
 _COPIES_AN_EPOCH = 9  # of each picture
 _REHEARSED, _REHEARSED_AN_EPOCH = 150, 0.5  # rendered lines: in all, and for each picture
-_SPOILED, _BLANK = 400, 30  # pictures for the guard
-_WAYS = {"upside down": 25, "sideways": 3, "struck": 69, "stacked": 3}  # most, what it misses most
-_GUARD_STEPS, _GUARD_LR = 200, 3e-3
+_SPOILED, _BLANK = 550, 30  # pictures for the guard
+_UNSPOILED, _STRUCK = 0.15, 0.5  # shares of those: the network is blindest to a strike
+_FAINTEST = 0.25  # the opacity of one
+_SPOILED_WEIGHT = 0.1  # they are far rarer in use than here
+_GUARD_STEPS, _GUARD_LR = 200, 1e-3
 
 
 def trainable(checkpoint: Checkpoint, seed: int) -> Checkpoint:
@@ -82,7 +84,8 @@ def prepare(
             *examples[:: count // _SPOILED + 1],
             *map(copies.at, range(min(_SPOILED, copies.size))),
         ]
-        guard = fitted_guard(guard, network_of(frozen), pictures, _GUARD_STEPS, _GUARD_LR)
+        network = network_of(frozen)
+        guard = fitted_guard(guard, network, pictures, _GUARD_STEPS, _GUARD_LR, _SPOILED_WEIGHT)
     return replace(first, weights=first.weights | prefixed(f"{PADDLE}.guard", guard)), sources
 
 
@@ -108,7 +111,14 @@ def _spoiled(
     examples: Sequence[Example], framer: PaddleFramer, random: Generator
 ) -> tuple[Greys, str]:
     frames, text = examples[int(random.integers(len(examples)))]
-    return spoil(framer.picture(Frames(frames)), random, text, _WAYS), UNREADABLE
+    greys, lot = framer.picture(Frames(frames)), random.random()
+    if lot < _UNSPOILED:  # or the guard would go by the blur of framing a picture again
+        return greys, text
+    if lot > _UNSPOILED + _STRUCK:
+        return spoil(greys, random, text), UNREADABLE
+    struck = spoil(greys, random, text, {**dict.fromkeys(WAYS, 0), "struck": 1})
+    opacity = random.uniform(_FAINTEST, 1)
+    return (opacity * struck + (1 - opacity) * greys).astype(np.uint8), UNREADABLE
 
 
 def _distorted(

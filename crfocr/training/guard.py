@@ -17,12 +17,19 @@ _DROPOUT, _WEIGHT_DECAY = 0.2, 0.1
 
 
 def fitted_guard(
-    start: Arrays, network: PaddleNetwork, examples: Iterable[Example], steps: int, lr: float
+    start: Arrays,
+    network: PaddleNetwork,
+    examples: Iterable[Example],
+    steps: int,
+    lr: float,
+    spoiled: float = 1,
 ) -> Arrays:
-    """The kinds of picture count as often as they occur among the examples."""
+    """A spoiled picture counts `spoiled` times as much as another."""
     labelled = [(guard_input(network.remembered(x.frames), x.frames), x.text) for x in examples]
     weights = {name: torch.tensor(x, requires_grad=True) for name, x in start.items()}
     kinds = torch.tensor([{"": EMPTY, UNREADABLE: SPOILED}.get(x, TEXT) for _, x in labelled])
+    counts = torch.ones(3)
+    counts[SPOILED] = spoiled
     optimizer = torch.optim.AdamW(weights.values(), lr, weight_decay=_WEIGHT_DECAY)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
     random = np.random.default_rng(0)
@@ -34,7 +41,7 @@ def fitted_guard(
         scores = guard_scores(torch.from_numpy(columns), weights)
         means = torch.stack([x.mean(0) for x in scores.split(list(map(len, strings)))])
         optimizer.zero_grad()
-        functional.cross_entropy(means, kinds[chosen]).backward()
+        functional.cross_entropy(means, kinds[chosen], counts).backward()
         optimizer.step()
         schedule.step()
     return {name: x.detach().numpy() for name, x in weights.items()}

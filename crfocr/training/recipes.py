@@ -124,10 +124,11 @@ class LineRecipe(Recipe):
 class PaddleRecipe(LineRecipe):
     tuning_lr = 1.5e-3
     retreats = (0.75, 0.5)  # it starts so well that one held-out letter may tip the scale
+    _FEW_FRAMES = 6000  # some three hundred words
 
     def epochs(self, frames: int, tuning: bool) -> float:
-        """Each has many distorted copies of a picture."""
-        return float(8 * (2_000 / frames) ** 0.35)  # a hundred words have 2,000 frames
+        """Each has many distorted copies of a picture. More passes overfit few labels."""
+        return 8 if frames < self._FEW_FRAMES else 12
 
     def prepared(self, batch: Batch, distortion: float) -> Batch:
         """The copies are distorted already: new ones would have to go through the network."""
