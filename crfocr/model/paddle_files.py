@@ -37,7 +37,9 @@ def characters_beside(graph: Path) -> list[str]:
     try:  # every value stays a string; libyaml takes a tenth of the time
         tree = yaml.load(read_text(settings), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         return list(map(str, tree["PostProcess"]["character_dict"]))
-    except (yaml.YAMLError, LookupError, TypeError):
+    except yaml.YAMLError:
+        raise CrfocrError(f"{settings}: not a YAML file") from None
+    except (LookupError, TypeError):
         raise CrfocrError(f"{settings}: has no PostProcess.character_dict") from None
 
 

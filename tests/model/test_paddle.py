@@ -101,7 +101,8 @@ def test_without_the_hub_it_says_how_to_name_a_copy(hub, run, monkeypatch):
 FAULTS = {
     "not an ONNX": lambda: Path("m/inference.onnx").write_bytes(b""),
     "no list of characters": lambda: Path("m/inference.yml").unlink(),
-    "no PostProcess.character_dict": lambda: Path("m/inference.yml").write_text("a: [b"),
+    "not a YAML file": lambda: Path("m/inference.yml").write_text("a: [b"),
+    "no PostProcess.character_dict": lambda: Path("m/inference.yml").write_text("a: b"),
     "4 labels, but 5 characters": lambda: write_folder("m", "abcde"),
     "2 ONNX files": lambda: write_graph("m/other.onnx"),
     "and a softmax": lambda: write_graph("m/inference.onnx", last="Sigmoid"),
