@@ -45,5 +45,5 @@ class PaddleFramer(GreyFramer):
 
 
 def new_paddle_framer() -> PaddleFramer:
-    """PaddleOCR pads each line to 40 frames. A word reads as well from about half as many."""
+    """PaddleOCR pads to 40 frames. Half as many lose nothing on words, and little on digits."""
     return PaddleFramer(height=48, width=8, margin=0.25, squeeze=0.85, padding=6)
