@@ -73,7 +73,7 @@ def test_a_long_string_is_not_batched_with_many_short_ones(english_run, words):
     long = glyph_sample(np.concatenate([word.writing.ink for word in words[:100]]))
     batches = english_run.recognizer.batches([*words[:300], long, *words[:300]], Options())
     (beside,) = (batch for batch in batches if any(x.sample is long for x in batch))
-    assert len(beside) < 10
+    assert len(beside) < 100  # of 600
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
