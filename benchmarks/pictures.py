@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from common import CRFOCR, WORD_LIST, header, race, row
+from rapid import MODEL
 
 import crfocr
 
@@ -60,11 +61,10 @@ def main(data, folder):
         "`--type amount`, which few match": predict("--type", "amount"),
         "`--type iban`, which none matches": predict("--type", "iban"),
         "`Recognizer.read`, after loading": partial(crfocr.Recognizer.load().read, paths),
+        "`predict --checkpoint paddle`": predict("--checkpoint", MODEL),
         "Tesseract": peer(TESSERACT),
         "RapidOCR": peer(RAPID),
     }
-    if "--alone" in sys.argv:
-        del commands["Tesseract"], commands["RapidOCR"]
     times = race(*commands.values(), seconds=0)
     header("command", "seconds", "pictures a second", "times as long")
     for name, seconds in zip(commands, times, strict=True):
