@@ -27,6 +27,9 @@ from crfocr.model.workers import Workers
 _UNMET = 3.0  # nats against a letter that tuning met in no label and no misreading
 _SURELY_SPOILED = 4.0  # log-odds, below which the guard casts doubt but leaves the text
 _NEARLY_EVEN = -0.2
+_DASH = "一"  # the Chinese for one, as which a dash is often read
+_DROPPED = 3.0  # nats against a string with a dropped letter, as against one that breaks a pattern
+_MARK = 6.0  # more, if that is a mark or a space: labels leave out the dash after an amount
 
 
 class PaddleScorer:
@@ -38,9 +41,15 @@ class PaddleScorer:
         assert architecture.frozen
         self.network, self.values_a_frame = network_of(architecture.frozen), architecture.labels
         self.head = self.network.head(architecture.alphabet)
+        self.dropped = None
+        if not architecture.frozen.other_letters:
+            others = "".join(x for x in self.network.letters if x not in architecture.alphabet)
+            self.dropped = self.network.head(others)[:-1]
+            self.dropped[:, -1] -= [0 if x.isalnum() and x != _DASH else _MARK for x in others]
         self.unreadable = architecture.alphabet.find(UNREADABLE)
         weights = {name: x.astype(np.float32) for name, x in checkpoint.weights.items()}
         self.correction = under(f"{PADDLE}.correction", weights)
+        self._is_tuned = bool(self.correction and self.correction["out"].any())
         self.guard = under(f"{PADDLE}.guard", weights)
         self.workers = Workers(threads)
         with damage_reported(checkpoint.path):
@@ -55,11 +64,30 @@ class PaddleScorer:
         columns, lengths = np.concatenate(each), np.array(list(map(len, strings)))
         hidden = columns[:, self.network.pooled :]
         emissions: Weights = np.pad(hidden, ((0, 0), (0, 1)), constant_values=1) @ self.head.T
-        if self.correction and self.correction["out"].any():
+        doubt = self._doubt(emissions, each)
+        if self._is_tuned:
             self._correct(emissions, columns, lengths)
         if self.guard and self.guard["out"].any():
             self._guard(emissions, np.concatenate(list(map(guard_input, each, strings))), lengths)
+        if doubt is not None:  # in the last frame, as the guard's is
+            last = lengths.cumsum() - 1
+            guarded, blank = emissions[last, self.unreadable], emissions[last, -1]
+            doubted = np.minimum(np.logaddexp(guarded, blank + doubt), blank + _NEARLY_EVEN)
+            emissions[last, self.unreadable] = np.maximum(guarded, doubted)
         return emissions
+
+    def _doubt(self, emissions: Weights, each: list[Weights]) -> Weights | None:
+        """For each string, the log-odds that it has a letter which `data.alphabet` dropped."""
+        if self.dropped is None or not len(self.dropped):
+            return None
+        matrix, bias = self.dropped[:, :-1].T, self.dropped[:, -1]
+        # String by string, since a batch is sized for the few letters that are kept.
+        others = np.concatenate([_log_total(x[:, -len(matrix) :] @ matrix + bias) for x in each])
+        own = _log_total(emissions) + (_UNMET if self._is_tuned else 0)
+        starts = np.cumsum([0, *map(len, each[:-1])])
+        surprise = np.add.reduceat(np.logaddexp(others - own, 0)[:, 0], starts).clip(min=1e-9)
+        odds: Weights = surprise + np.log(-np.expm1(-surprise)) - _DROPPED
+        return odds
 
     def _correct(self, emissions: Weights, columns: Weights, lengths: Indices) -> None:
         """Tuning shares out anew the probability of its own labels. It knows nothing of others."""

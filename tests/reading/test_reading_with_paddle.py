@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from support import chinese, printed
 
 import crfocr
 from crfocr import example_forms, examples
+from crfocr.alphabet import UNREADABLE
+from crfocr.model.scorer import ready
 
 
 def test_it_reads_what_rapidocr_reads(paddle, paddle_file):
@@ -81,3 +84,19 @@ def test_it_reads_without_torch(paddle_file):
     done = subprocess.run([*command, "--checkpoint", "."], capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "\t4711\t" in done.stdout and "onnxruntime" in imported and "torch" not in imported
+
+
+def test_letters_that_were_dropped_count_as_doubt(paddle):
+    architecture = paddle.checkpoint.architecture
+    frozen = architecture.frozen.model_copy(update={"other_letters": False})
+    digits = architecture.model_copy(
+        update={"alphabet": "0123456789" + UNREADABLE, "frozen": frozen}
+    )
+    recognizer = crfocr.Recognizer(
+        *ready(replace(paddle.checkpoint, architecture=digits), "cpu", 1)
+    )
+    number, paper, *others = recognizer.read(
+        [*map(printed, ["1250", " ", "harbour", "12x50", "12.50"]), chinese()]
+    )
+    assert (number.text, number.status, paper.status) == ("1250", "ok", "blank")
+    assert {reading.status for reading in others} <= {"review", "unreadable"}
