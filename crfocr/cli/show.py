@@ -91,7 +91,7 @@ def _show_checkpoint(checkpoint: "Checkpoint", out: Path | None) -> None:
         ["weights", ", ".join(f"{name} {weight:g}" for name, weight in checkpoint.calibration)],
     ]
     if frozen := architecture.frozen:
-        rows.append(["frozen network", f"{frozen.source}, digest {frozen.digest[:12]}"])
+        rows.append(["frozen network", f"{frozen.source}, SHA-256 {frozen.file_digest[:12]}"])
     for last in checkpoint.history[-1:]:
         rows.append(["trained", f"to epoch {last.epoch}, in {last.seconds:.1f} s"])
         if last.validation_words is not None:

@@ -17,8 +17,11 @@ class Frozen(Record):
     """Names a PaddleOCR model, whose weights a checkpoint builds on but does not hold."""
 
     source: str = Field(min_length=1)
-    """`paddle`, or the path of its graph."""
+    """`paddle`, or the path of its graph, with `~` for the home folder."""
     digest: str = Field(pattern="^[0-9a-f]{64}$")
+    """Of its weights and characters, which all exports of one model share."""
+    file_digest: str = Field(pattern="^[0-9a-f]{64}$")
+    """The SHA-256 of its ONNX file, and so of the operators too."""
     other_letters: bool = True
     """Its letters that the alphabet lacks are read too."""
 

@@ -9,7 +9,7 @@ from crfocr.files import PADDLE
 from crfocr.image.paddle_framer import new_paddle_framer
 from crfocr.model.architecture import Architecture, Frozen
 from crfocr.model.checkpoint import Calibration, Checkpoint
-from crfocr.model.paddle_files import graph_path
+from crfocr.model.paddle_files import source_of
 from crfocr.model.paddle_network import network_of, open_network
 from crfocr.model.tensor_file import load_tensor_file, prefixed
 
@@ -20,12 +20,13 @@ _UNTUNED = Calibration(letters=0.8)  # at 1, 7% of the `ok` readings of cursive 
 
 def untuned(name: str | os.PathLike[str]) -> Checkpoint:
     network, guard = open_network(name), load_tensor_file(GUARD)
-    source = PADDLE if name == PADDLE else os.path.abspath(graph_path(name))
     architecture = Architecture(
         alphabet="".join(filter(str.isascii, network.letters)) + UNREADABLE,
         framer=new_paddle_framer(),
         features=(PADDLE,),
-        frozen=Frozen(source=source, digest=network.digest),
+        frozen=Frozen(
+            source=source_of(name), digest=network.digest, file_digest=network.file_digest
+        ),
         pool=False,
     )
     weights = prefixed(f"{PADDLE}.guard", guard.arrays) if guard.header == network.digest else {}

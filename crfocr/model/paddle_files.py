@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -27,6 +29,25 @@ def graph_path(name: str | os.PathLike[str]) -> Path:
     if not path.is_file():
         raise CrfocrError(f"{path}: no such checkpoint")
     return path
+
+
+def source_of(name: str | os.PathLike[str]) -> str:
+    """What a checkpoint keeps to find the model again. The home folder would name its user."""
+    if name == PADDLE:
+        return PADDLE
+    path, home = Path(os.path.abspath(graph_path(name))), Path(os.path.expanduser("~"))
+    return str("~" / path.relative_to(home) if home.name and path.is_relative_to(home) else path)
+
+
+@contextmanager
+def variable_blamed(name: str | os.PathLike[str]) -> Iterator[None]:
+    """A user who typed `paddle` may not know where the path in a message comes from."""
+    try:
+        yield
+    except CrfocrError as error:
+        if name == PADDLE and os.environ.get(VARIABLE):
+            raise CrfocrError(f"{VARIABLE}: {error}") from None
+        raise
 
 
 def characters_beside(graph: Path) -> list[str]:

@@ -20,13 +20,14 @@ from google.protobuf.message import DecodeError
 
 from crfocr.data.splits import digest
 from crfocr.errors import CrfocrError
+from crfocr.files import PADDLE
 from crfocr.image.framer import FramePixels
 from crfocr.image.paddle_framer import new_paddle_framer
 from crfocr.image.picture import side_by_side
 from crfocr.language.automaton import Weights
 from crfocr.model.architecture import Frozen
 from crfocr.model.onnx_scorer import session_options
-from crfocr.model.paddle_files import VARIABLE, characters_beside, graph_path
+from crfocr.model.paddle_files import VARIABLE, characters_beside, graph_path, variable_blamed
 
 _TRIED_FRAMES = 5
 _REMEMBERED = 30_000  # pictures: about 600 MB of words
@@ -40,13 +41,20 @@ class _Parts(NamedTuple):
 
 
 class PaddleNetwork:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, file_digest: str) -> None:
+        self.file_digest = file_digest
         try:  # from bytes, so that the graph can name no other file
             model = onnx.load_from_string(path.read_bytes())
             if not model.graph.node:
                 raise DecodeError
         except DecodeError:
             raise CrfocrError(f"{path}: not an ONNX file, or cut short or damaged") from None
+        metadata = {x.key: x.value for x in model.metadata_props}
+        if "crfocr_format" in metadata:
+            raise CrfocrError(
+                f"{path}: exported by crfocr, and no PaddleOCR model; to read with it, name the "
+                "file itself"
+            )
         try:
             constants = dict(_constants(model.graph))
             pooled, hidden, self._head = _parts(model.graph, constants)
@@ -61,7 +69,7 @@ class PaddleNetwork:
                 "wide, and end in a matrix product and a softmax"
             ) from None
         self.pooled = trial.shape[1] - self.hidden
-        listed = {x.key: x.value for x in model.metadata_props}.get("character")
+        listed = metadata.get("character")
         characters = listed.splitlines() if listed else characters_beside(path)
         if len(self._head) - len(characters) not in (1, 2):
             raise CrfocrError(
@@ -104,32 +112,46 @@ class PaddleNetwork:
         return rows
 
 
-def open_network(name: str | os.PathLike[str]) -> PaddleNetwork:
-    path = graph_path(name).absolute()
-    return _opened(path, path.stat().st_mtime_ns)
+def open_network(name: str | os.PathLike[str], wanted: Frozen | None = None) -> PaddleNetwork:
+    """A file other than the `wanted` one is refused before anything in it is run."""
+    with variable_blamed(name):
+        path = graph_path(name).absolute()
+        changed = path.stat().st_mtime_ns
+        if wanted and _file_digest(path, changed) != wanted.file_digest:
+            raise CrfocrError(f"{path}: another model, or another export of it")
+        network = _opened(path, changed)
+        if wanted and network.digest != wanted.digest:
+            raise CrfocrError(f"{path}: has another list of characters")
+        return network
 
 
 def network_of(frozen: Frozen) -> PaddleNetwork:
-    """The one that a model was tuned on, from where it then was or from the user's copy."""
-    for place in filter(None, [frozen.source, os.environ.get(VARIABLE)]):
+    return locate(frozen)[1]
+
+
+def locate(frozen: Frozen) -> tuple[str, PaddleNetwork]:
+    """The one that a model was tuned on, and its source: the old one, or else the user's copy."""
+    for source in [frozen.source, PADDLE] if os.environ.get(VARIABLE) else [frozen.source]:
         try:
-            network = open_network(place)
+            return source, open_network(os.path.expanduser(source), frozen)
         except CrfocrError as error:
             fault = str(error)
-            continue
-        if network.digest == frozen.digest:
-            return network
-        fault = f"{place}: another model, with the digest {network.digest[:12]}"
     raise CrfocrError(
-        f"this checkpoint needs the PaddleOCR model with the digest {frozen.digest[:12]}, which "
-        f"was at {frozen.source}. Put it back, or set {VARIABLE} to a copy of it.",
+        f"this checkpoint needs the PaddleOCR file whose SHA-256 begins {frozen.file_digest[:12]}, "
+        f"which was at {frozen.source}. Put it back, or set {VARIABLE} to a copy of it.",
         fault,
     )
 
 
 @lru_cache(maxsize=2)
 def _opened(path: Path, changed: int) -> PaddleNetwork:
-    return PaddleNetwork(path)
+    return PaddleNetwork(path, _file_digest(path, changed))
+
+
+@lru_cache(maxsize=8)
+def _file_digest(path: Path, changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _constants(graph: onnx.GraphProto) -> Iterator[tuple[str, Any]]:

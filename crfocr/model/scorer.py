@@ -34,7 +34,7 @@ def open_model(
 def load_checkpoint(name: str | os.PathLike[str]) -> Checkpoint:
     """One of ours, or one that stands for a PaddleOCR model."""
     path = Path(name)
-    if name == BASE or (path / CHECKPOINT).exists():
+    if name == BASE or (name != PADDLE and (path / CHECKPOINT).exists()):
         return Checkpoint.load(name)
     if name == PADDLE or path.suffix.lower() == ".onnx" or any(path.glob("*.onnx")):
         from crfocr.model.paddle_checkpoint import untuned

@@ -21,7 +21,7 @@ from crfocr.model.architecture import Frozen
 from crfocr.model.checkpoint import Calibration, Checkpoint
 from crfocr.model.feature import Batch
 from crfocr.model.model import Model
-from crfocr.model.paddle_network import network_of
+from crfocr.model.paddle_network import locate, network_of
 from crfocr.model.tensor_file import prefixed, under
 from crfocr.training import augment, synthetic
 from crfocr.training.guard import fitted_guard
@@ -42,11 +42,15 @@ _GUARD_STEPS, _GUARD_LR = 200, 1e-3
 
 
 def trainable(checkpoint: Checkpoint, seed: int) -> Checkpoint:
-    """With a correction of 0, if it has none yet."""
+    """With a correction of 0, if it has none yet, and with the source that the network has now."""
+    architecture = checkpoint.architecture
+    assert architecture.frozen
+    found = architecture.frozen.model_copy(update={"source": locate(architecture.frozen)[0]})
+    architecture = architecture.model_copy(update={"frozen": found})
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        fresh = Model(checkpoint.architecture).arrays()
-    return replace(checkpoint, weights=fresh | checkpoint.weights)
+        fresh = Model(architecture).arrays()
+    return replace(checkpoint, architecture=architecture, weights=fresh | checkpoint.weights)
 
 
 def rivals(frozen: Frozen, examples: Sequence[Example]) -> set[str]:

@@ -115,6 +115,8 @@ def make_plan(config: Config) -> Plan:
         if isinstance(x, Path)
     )
     fingerprint = zlib.crc32("".join(map(read_text, files)).encode(), dataset.checksum())
+    if network:
+        fingerprint = zlib.crc32((network.digest + network.file_digest).encode(), fingerprint)
     return Plan(config, dataset, sources, initial, before, start.provenance, absent, fingerprint)
 
 

@@ -90,7 +90,8 @@ def _fit(
 ) -> Loop:
     position = Position(config=plan.config, fingerprint=plan.fingerprint)
     if saved and saved.position.fingerprint != plan.fingerprint:
-        raise UsageError(f"{folder.path}: the data has changed since the run began")
+        what = "the data or the PaddleOCR model" if plan.initial.architecture.frozen else "the data"
+        raise UsageError(f"{folder.path}: {what} has changed since the run began")
     settings, examples = plan.config.training, plan.dataset.train
     model = model_of(plan.initial).to(processes.device)
     started = time.perf_counter()

@@ -6,12 +6,17 @@ from pathlib import Path
 import huggingface_hub
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import yaml
 from PIL import Image
 from support import FIXTURES
 
 from crfocr import Recognizer
+from crfocr.model import paddle_network
+from crfocr.model.checkpoint import SHIPPED
+from crfocr.model.scorer import load_checkpoint
+from crfocr.training.frozen import trainable
 
 
 def write_graph(path, listed="d\nl", height=48, last="Softmax", gain=40):
@@ -129,3 +134,61 @@ def test_export_is_refused(run):
     write_folder("m")
     code, _, err = run("export", "m", "--out", "out.onnx")
     assert code == 2 and "cannot be exported" in err and not Path("out.onnx").exists()
+
+
+def save_checkpoint(name):
+    load_checkpoint(name).to_file().save(Path("c.safetensors"))
+
+
+def test_an_edited_graph_is_refused_before_it_is_run(run, monkeypatch):
+    write_graph("m.onnx")
+    save_checkpoint("m.onnx")
+    model = onnx.load("m.onnx")
+    model.graph.node[0].op_type = "MaxPool"
+    onnx.save(model, "edited.onnx")
+    Path("m.onnx").unlink()
+    monkeypatch.setenv("CRFOCR_PADDLE", "edited.onnx")
+    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *_: pytest.fail("it was run"))
+    code, _, err = run("predict", FIXTURES / "word.png", "--checkpoint", "c.safetensors")
+    assert code == 1 and "another model" in err
+
+
+def test_a_folder_does_not_hide_the_name_paddle(monkeypatch):
+    write_graph("m.onnx")
+    monkeypatch.setenv("CRFOCR_PADDLE", "m.onnx")
+    Path("paddle").mkdir()
+    shutil.copy(SHIPPED, "paddle/model.safetensors")
+    assert load_checkpoint("paddle").architecture.frozen
+    assert not load_checkpoint("./paddle").architecture.frozen
+
+
+def test_a_checkpoint_finds_its_model_without_naming_the_home_folder(monkeypatch, tmp_path):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    write_graph("m.onnx")
+    save_checkpoint("m.onnx")
+    assert tmp_path.name.encode() not in Path("c.safetensors").read_bytes()
+    assert Recognizer.load("c.safetensors").read(stripes())[0].text == "dld"
+
+
+def test_further_tuning_drops_a_dead_path(monkeypatch):
+    write_graph("m.onnx")
+    checkpoint = load_checkpoint("m.onnx")
+    monkeypatch.setenv("CRFOCR_PADDLE", shutil.move("m.onnx", "moved.onnx"))
+    assert trainable(checkpoint, 0).architecture.frozen.source == "paddle"
+
+
+def test_a_folder_with_an_export_of_ours_is_called_so(run):
+    write_graph("m/a.onnx")
+    model = onnx.load("m/a.onnx")
+    onnx.helper.set_model_props(model, {"crfocr_format": "2"})
+    onnx.save(model, "m/a.onnx")
+    code, _, err = run("predict", FIXTURES / "word.png", "--checkpoint", "m")
+    assert code == 1 and "exported by crfocr" in err
+
+
+@pytest.mark.parametrize("value", ["missing.onnx", FIXTURES / "word.png"])
+def test_a_bad_variable_is_named(run, monkeypatch, value):
+    monkeypatch.setenv("CRFOCR_PADDLE", str(value))
+    code, _, err = run("predict", FIXTURES / "word.png", "--checkpoint", "paddle")
+    assert code == 1 and "CRFOCR_PADDLE: " in err and err.count("\n") == 1

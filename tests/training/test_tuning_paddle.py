@@ -13,6 +13,7 @@ import pytest
 from support import chinese, printed, random_texts
 
 import crfocr
+from crfocr.errors import UsageError
 from crfocr.model.checkpoint import Checkpoint
 from crfocr.model.scorer import scorer_for
 from crfocr.model.torch_scorer import TorchScorer
@@ -97,6 +98,19 @@ def test_a_run_that_goes_wrong_keeps_the_starting_model(paddle, paddle_file, tmp
     assert result.metrics["kept_epoch"] == 0
     (kept,), (first,) = (x.read(printed("Rate 47352")) for x in (result.recognizer, paddle))
     assert (kept.text, kept.confidence) == (first.text, pytest.approx(first.confidence))
+
+
+def test_a_run_is_not_resumed_on_another_frozen_model(paddle_file, tmp_path, monkeypatch):
+    data = {"train": write_labels(tmp_path, ["25", "57"]), "validation": 0}
+    config = {"data": data, "init": "paddle", "training": {"epochs": 1}}
+    monkeypatch.setenv("CRFOCR_PADDLE", str(paddle_file))
+    crfocr.train(config, "run")
+    other = onnx.load(paddle_file)
+    other.doc_string = "another export"
+    onnx.save(other, "other.onnx")
+    monkeypatch.setenv("CRFOCR_PADDLE", "other.onnx")
+    with pytest.raises(UsageError, match="PaddleOCR model has changed"):
+        crfocr.train(config, "run", resume=True)
 
 
 def test_it_says_how_to_get_a_frozen_model_that_is_missing_or_differs(
