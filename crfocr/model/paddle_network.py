@@ -9,6 +9,8 @@ Its parts are found by the graph's structure, since each export names them anew:
 
 import hashlib
 import os
+import threading
+from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -30,7 +32,7 @@ from crfocr.model.onnx_scorer import session_options
 from crfocr.model.paddle_files import VARIABLE, characters_beside, graph_path, variable_blamed
 
 _TRIED_FRAMES = 5
-_REMEMBERED = 30_000  # pictures: about 600 MB of words
+_REMEMBERED = 600_000_000  # bytes: about 30,000 words
 
 
 class _Parts(NamedTuple):
@@ -83,7 +85,8 @@ class PaddleNetwork:
         learnt = (x for x in constants.values() if x.dtype.kind == "f" and x.size > 1)
         digests = sorted(hashlib.sha256(x.tobytes()).digest() for x in learnt)
         self.digest = hashlib.sha256(b"".join([self.letters.encode(), *digests])).hexdigest()
-        self._memory: dict[int, Weights] = {}
+        self._memory: OrderedDict[int, Weights] = OrderedDict()  # the last used is last
+        self._bytes, self._lock = 0, threading.Lock()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -99,9 +102,13 @@ class PaddleNetwork:
         """The same in half precision, for training, which asks for each picture many times."""
         key = digest(frames.astype(np.float16).tobytes())
         if (columns := self._memory.get(key)) is None:
-            if len(self._memory) >= _REMEMBERED:
-                self._memory.clear()
-            columns = self._memory[key] = self.columns(frames).astype(np.float16)
+            columns = self.columns(frames).astype(np.float16)
+        with self._lock:
+            if self._memory.pop(key, None) is None:
+                self._bytes += columns.nbytes
+            self._memory[key] = columns
+            while self._bytes > _REMEMBERED:  # rendered pictures, which never recur, go first
+                self._bytes -= self._memory.popitem(last=False)[1].nbytes
         return columns
 
     def head(self, letters: str) -> Weights:

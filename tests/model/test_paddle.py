@@ -192,3 +192,15 @@ def test_a_bad_variable_is_named(run, monkeypatch, value):
     monkeypatch.setenv("CRFOCR_PADDLE", str(value))
     code, _, err = run("predict", FIXTURES / "word.png", "--checkpoint", "paddle")
     assert code == 1 and "CRFOCR_PADDLE: " in err and err.count("\n") == 1
+
+
+def test_columns_are_remembered_up_to_a_size_and_the_unused_go_first(monkeypatch):
+    write_graph("m.onnx")
+    network = paddle_network.open_network("m.onnx")
+    often, once, *others = (np.full((10, 48, 8), shade / 8) for shade in range(6))
+    kept, lost = map(network.remembered, (often, once))
+    monkeypatch.setattr(paddle_network, "_REMEMBERED", 3 * kept.nbytes)
+    for frames in others:
+        network.remembered(frames)
+        assert network.remembered(often) is kept
+    assert network.remembered(once) is not lost
