@@ -54,6 +54,6 @@ def train(
     if not metrics:
         return
     print_tables([summary.training_table(metrics)])
-    for remark in summary.remarks(metrics["test"]) if metrics["test"] else []:
+    for remark in summary.training_remarks(metrics):
         say(remark)
     say(f"Saved in {folder}")

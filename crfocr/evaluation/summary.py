@@ -18,6 +18,7 @@ _MEANINGS = {
     " ": "␣ is a space.",
 }
 _MOST_CONFUSIONS = 10
+_FEWEST_HELD_OUT = 10
 
 
 def percent(share: float | None) -> str:
@@ -78,6 +79,16 @@ def training_table(metrics: dict[str, Any]) -> Table:
     if metrics["train_words"]:
         title += f", objective {metrics['objective']:,.1f}"
     return Table(title, ["data", "words", "letters right", "words right"], rows)
+
+
+def training_remarks(metrics: dict[str, Any]) -> list[str]:
+    notes = remarks(metrics["test"]) if metrics["test"] else []
+    if (held := metrics["validation"]) and held["words"] < _FEWEST_HELD_OUT:
+        notes.append(
+            f"Strings held out: only {held['words']}, so the validation figures say little. "
+            "Label more, or raise data.validation."
+        )
+    return notes
 
 
 def threshold_table(figures: dict[str, Any]) -> Table:

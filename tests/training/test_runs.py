@@ -1,6 +1,7 @@
 """Stopping, resuming and failing."""
 
 import errno
+import json
 import math
 import os
 import random
@@ -197,3 +198,12 @@ def test_a_loss_that_turns_nan_stops_with_advice(small_table, optimizer):
 def test_early_stopping_keeps_the_better_epoch(small_table):
     metrics = train_poisoned(small_table, 1000, 50, optimizer="adam", patience=4, lr=0.02).metrics
     assert (metrics["kept_epoch"], metrics["epochs"]) == (2, 6)
+
+
+@pytest.mark.parametrize(("share", "few"), [(0.015, True), (0.3, False)])
+def test_it_says_when_too_few_are_held_out(run, small_table, share, few):
+    data = {"train": str(small_table), "validation": share, "hold_out": "samples"}
+    settings = {"data": data, "model": {"features": ["pixel"]}, "training": {"epochs": 1}}
+    Path("c.yaml").write_text(json.dumps(settings))
+    code, _, err = run("train", "--config", "c.yaml")
+    assert code == 0 and ("figures say little" in err) == few
