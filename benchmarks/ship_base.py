@@ -34,11 +34,8 @@ SETS = ["cheques", "receipts", "signs", "washington"]
 PICTURES = 300  # of each set, so that they count alike
 TEXTS, ORDER, LEAST = 300_000, 4, 12  # a megabyte's worth of n-gram, which loads at once
 STEPS = [0.2, 0.1, 0.05]
-WAYS = np.array([(1, 0, 0), (0, 1, 1), (0, 0, 1)])  # letters, n-gram, prior
+WAYS = np.eye(2)  # letters, n-gram
 RIVALS = 12
-# What the prior does not give back of the n-gram is a cost for each letter. These sets reward it,
-# as their labels lack marks; but with more of it, a tuned model drops digits.
-LETTER_COST = 0.2
 
 
 def with_ngram(checkpoint):
@@ -110,21 +107,21 @@ def calibrated(checkpoint, sets):
     scorer, tried = Remembering(scorer_for(checkpoint, "cpu", None)), {}
 
     def at(point):
-        letters, ngram, prior = point
+        # A lighter prior would make each letter cost. These sets reward that, as their labels lack
+        # marks, but a tuned model then drops digits.
+        letters, ngram = point
         return replace(
-            checkpoint, calibration=Calibration(letters=letters, ngram=ngram, prior=prior)
+            checkpoint, calibration=Calibration(letters=letters, ngram=ngram, prior=ngram)
         )
 
     def cost(point):
-        if round(point[1] - point[2], 2) > LETTER_COST:
-            return np.inf
         if point not in tried:
             tried[point] = loss(Recognizer(at(point), scorer), sets)
             row(*point, f"{tried[point]:.4f}")
         return tried[point]
 
-    header("letters", "n-gram", "prior", "loss")
-    point = (1.0, 0.3, 0.3)
+    header("letters", "n-gram", "loss")
+    point = (1.0, 0.3)
     for step in (sign * size * way for size in STEPS for way in WAYS for sign in (1, -1)):
         while cost(trial := tuple((point + step).clip(0).round(2).tolist())) < cost(point):
             point = trial

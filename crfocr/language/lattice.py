@@ -165,8 +165,8 @@ class _Builder:
         self, state: Indices, row: Indices, constraint: Automaton
     ) -> tuple[Indices, Labels, Indices]:
         """The arcs of each state: its place, their labels and their targets."""
-        wide = constraint.first_arc[state + 1] - constraint.first_arc[state] > self.beam.width
-        place, arc = spans(constraint.first_arc, state[~wide])
+        wide = constraint.first_arc[state + 1] - constraint.first_arc[state] > _MANY_LABELS
+        place, arc = self._likely_arcs(state[~wide], row[~wide], constraint)
         if not wide.any():
             return place, constraint.label[arc], constraint.target[arc]
         # Where nearly any letter may follow, as at `\w`, the frame's best are the fewer to try.
@@ -183,6 +183,20 @@ class _Builder:
             np.concatenate([constraint.label[arc], label[valid]]),
             np.concatenate([constraint.target[arc], target[valid]]),
         )
+
+    def _likely_arcs(
+        self, state: Indices, row: Indices, constraint: Automaton
+    ) -> tuple[Indices, Indices]:
+        """Those within the margin of the state's best. Nodes in one state share the work."""
+        if not self.scores.independent:
+            return spans(constraint.first_arc, state)
+        group, member = distinct(row, state)
+        place, arc = spans(constraint.first_arc, state[member])
+        score = self.scores.emissions[row[member][place], constraint.label[arc]]
+        near = maxima(place, score, len(member))[place] - score < self.beam.margin
+        first = place[near].searchsorted(np.arange(len(member) + 1))
+        place, entry = spans(first, group)
+        return place, arc[near][entry]
 
     def _chain_score(self, step: int, row: Indices, source: Indices, label: Labels) -> Weights:
         emissions, transitions, start, _ = self.scores.tables()

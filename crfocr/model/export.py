@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from crfocr.crf.packing import Packing
 from crfocr.errors import CrfocrError, UsageError
 from crfocr.files import BASE, write_atomically
-from crfocr.model.checkpoint import Checkpoint
+from crfocr.model.checkpoint import SHIPPED, Checkpoint
 from crfocr.model.feature import Batch
 from crfocr.model.model import Model
-from crfocr.model.onnx_scorer import GRAPH, HEAD, OnnxScorer, session_options
+from crfocr.model.onnx_scorer import GRAPH, HEAD, INT8_GRAPH, OnnxScorer, session_options
 from crfocr.model.tensor_file import as_bytes
 from crfocr.model.torch_scorer import TorchScorer, model_of
 
@@ -51,8 +51,12 @@ def exported(checkpoint: Checkpoint) -> bytes:
         raise UsageError(
             "a PaddleOCR model, tuned or not, cannot be exported; it reads without torch as it is"
         )
-    model = model_of(checkpoint)
-    graph = traced(model, with_weights=True)
+    if checkpoint.path == SHIPPED:
+        graph = onnx.load(INT8_GRAPH)
+    else:
+        model = model_of(checkpoint)
+        graph = traced(model, with_weights=True)
+        _check(graph.SerializeToString(), model)
     file = replace(checkpoint, weights={}, history=()).to_file()
     metadata = {
         "alphabet": checkpoint.architecture.alphabet,
@@ -63,7 +67,6 @@ def exported(checkpoint: Checkpoint) -> bytes:
     }
     onnx.helper.set_model_props(graph, metadata)
     content: bytes = graph.SerializeToString()
-    _check(content, model)
     return content
 
 

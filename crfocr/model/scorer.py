@@ -10,7 +10,7 @@ from crfocr.files import BASE, CHECKPOINT, PADDLE
 from crfocr.image.framer import FramePixels
 from crfocr.language.automaton import Weights
 from crfocr.model import onnx_scorer
-from crfocr.model.checkpoint import Checkpoint
+from crfocr.model.checkpoint import SHIPPED, Checkpoint
 
 
 class Scorer(Protocol):
@@ -28,7 +28,10 @@ def open_model(
 ) -> tuple[Checkpoint, Scorer]:
     if onnx_scorer.is_exported(Path(name)):
         return onnx_scorer.open_exported(Path(name), device, threads)
-    return ready(load_checkpoint(name), device, threads)
+    checkpoint = load_checkpoint(name)
+    if checkpoint.path == SHIPPED and device in ("auto", "cpu"):
+        return checkpoint, onnx_scorer.with_int8_graph(checkpoint, threads)
+    return ready(checkpoint, device, threads)
 
 
 def load_checkpoint(name: str | os.PathLike[str]) -> Checkpoint:

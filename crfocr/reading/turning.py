@@ -8,7 +8,7 @@ from crfocr.data.sample import Sample
 from crfocr.image.picture import Box, Picture
 from crfocr.reading.reading import Reading
 
-_SURE = 0.9
+_SURE = 0.95  # more than `ok` asks, since three turns are three chances to be wrong
 _FEWEST_LETTERS = 2  # a line that is turned on its side may look like one letter
 
 

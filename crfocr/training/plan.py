@@ -194,10 +194,9 @@ def _with_context(
     if settings.source == "auto" and config.data.render.text and validated:
         settings = settings.model_copy(update={"source": config.data.render.text})
     if settings.source == "auto" and inherits:
-        # Where the prior gives back less than the n-gram takes, each letter costs: tuning teaches
-        # the network which marks count, and the cost would then only drop real letters.
-        evened = model.calibration.model_copy(update={"prior": model.calibration.ngram})
-        return replace(model, calibration=evened if config.init == BASE else model.calibration)
+        most = recipe_for(model.architecture.framer).tuned_letters
+        cooled = {"letters": min(model.calibration.letters, most)}
+        return replace(model, calibration=model.calibration.model_copy(update=cooled))
     if settings.source not in ("auto", "none") and not validated:
         raise UsageError("context.source needs validation data to fit its weight on")
     context = {}

@@ -1,5 +1,6 @@
 """All that training does differently for glyphs and for lines. The framer chooses."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -26,6 +27,8 @@ class Recipe(ABC):
     tuning_lr: float
     guided_steps: int
     """How long a new network is told where the letters roughly lie."""
+    tuned_letters: float = math.inf
+    """The most that the network counts after tuning, until validation says otherwise."""
     retreats: tuple[float, ...] = ()
     """Shares of its change that tuning falls back to in turn, while validation finds it worse."""
 
@@ -92,6 +95,7 @@ class LineRecipe(Recipe):
     own_letters = UNREADABLE
     lr, tuning_lr = 2e-3, 4e-4
     guided_steps = 200
+    tuned_letters = 0.8  # it knows its few labels by heart, and is too sure of all else
     _LINES_A_STEP = 16
     _SHORT = 14  # frames: lines up to this long go together, lest a step hold only oddities
 

@@ -33,7 +33,7 @@ WORD_LIST = BUNDLE / "data" / "american-english.txt"
 _PATTERN_STRINGS = 10_000
 _TRIES = 100
 # For each labelled picture of an epoch:
-_SPOILED, _REHEARSED, _BLANK = 0.07, 0.15, 0.03
+_SPOILED, _REHEARSED, _BLANK = 0.12, 0.15, 0.03
 # Short and clean, so that they teach nothing unless it is being forgotten. With long, cluttered
 # ones, tuning on 100 cheques ends five points lower.
 _REHEARSED_LETTERS, _REHEARSED_CLUTTER = 5, 0.0

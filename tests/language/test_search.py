@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -146,3 +147,12 @@ def test_thousands_of_unlikely_letters_change_nothing(pattern):
     best = sorted(valid, key=valid.get, reverse=True)[:3]
     assert dict(found.best) == pytest.approx({text: valid[text] for text in best})
     assert found.log_z == pytest.approx(np.logaddexp.reduce(list(valid.values())))
+
+
+def test_the_nearest_valid_letter_is_found_however_far_behind_it_lies():
+    alphabet = Alphabet("8" + string.ascii_uppercase)
+    emissions = np.full((1, len(alphabet) + 1), -30.0)
+    emissions[0, [0, 2]] = 0, -15
+    graph = Graph(CTC, (), pattern_automaton("[A-Z]?", alphabet))
+    (found,) = search(Scores(emissions), np.array([1]), alphabet, graph, Beam(8, 10.0))
+    assert found.best[0].text == "B"

@@ -16,6 +16,7 @@ from crfocr.config import load_config
 from crfocr.model.export import shipped_graph
 from crfocr.model.onnx_scorer import GRAPH, OnnxScorer
 from crfocr.model.torch_scorer import TorchScorer
+from crfocr.reading.recognizer import framed
 
 
 @pytest.fixture(scope="module")
@@ -30,17 +31,24 @@ def assert_read_alike(these, those):
     assert [x.confidence for x in these] == pytest.approx([x.confidence for x in those], abs=1e-3)
 
 
-@pytest.mark.parametrize("model", ["base", "tuned"])
-def test_onnx_runtime_and_torch_agree(request, model, pictures):
-    quick = Recognizer.load(
-        "base" if model == "base" else request.getfixturevalue("uncut_run").folder
-    )
+def test_onnx_runtime_and_torch_agree(uncut_run, pictures):
+    quick = Recognizer.load(uncut_run.folder)
     assert isinstance(quick.scorer, OnnxScorer)
     in_torch = Recognizer(quick.checkpoint, TorchScorer.of(quick.checkpoint, "cpu"))
     together = quick.read(pictures)
     assert_read_alike(together, in_torch.read(pictures))
     for recognizer in (quick, in_torch):
         assert_read_alike(together, [recognizer.read(picture)[0] for picture in pictures])
+
+
+def test_the_int8_graph_is_that_of_the_shipped_weights(pictures):
+    """Rounding moves a score by about 0.1. Other weights move it by more than 1."""
+    base = Recognizer.load()
+    strings = [frames.pixels for _, frames in framed(pictures, base.framer)]
+    scorers = base.scorer, TorchScorer.of(base.checkpoint, "cpu")
+    rounded, exact = (scorer.start(strings)().emissions for scorer in scorers)
+    assert 0 < np.abs(rounded - exact).mean() < 0.25
+    assert_read_alike(base.read(pictures), [base.read(picture)[0] for picture in pictures])
 
 
 def test_the_shipped_graph_is_that_of_the_torch_module():

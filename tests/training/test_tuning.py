@@ -62,8 +62,9 @@ def test_a_worse_model_is_not_handed_back(run, base):
     ruinous = ["--set", "training.lr=30", "--set", "training.epochs=2"]
     code, out, err = run("train", "--config", "c.yaml", *ruinous)
     assert code == 0 and "the starting model is kept" in err and "validation, before" in out
-    kept, first = (x.read(printed("4711"))[0] for x in (crfocr.Recognizer.load("runs/c"), base))
-    assert (kept.text, kept.confidence) == (first.text, first.confidence)
+    kept = crfocr.Recognizer.load("runs/c").checkpoint
+    np.testing.assert_equal(kept.weights, base.checkpoint.weights)
+    assert kept.calibration == base.checkpoint.calibration
 
 
 def test_tuning_on_its_mistakes_does_not_spoil_a_model(words, small_table):
