@@ -152,7 +152,9 @@ class _Builder:
     ) -> tuple[Indices, Labels]:
         """Each node with each label after which a valid string can still end in time."""
         topology, last, state = self.graph.topology, self.nodes.last, self.nodes.states[-1]
-        place, label, target = self._ways_on(state[running], row[running], constraint)
+        place, label, target = self._ways_on(
+            state[running], row[running], frames_left[running], constraint
+        )
         new = topology.spells(last[running[place]], label, self.letters)
         silent_place, silent_label = topology.silent(last[running], self.letters)
         source = running[np.concatenate([place[new], silent_place])]
@@ -162,11 +164,11 @@ class _Builder:
         return source[in_time], label[in_time]
 
     def _ways_on(
-        self, state: Indices, row: Indices, constraint: Automaton
+        self, state: Indices, row: Indices, left: Indices, constraint: Automaton
     ) -> tuple[Indices, Labels, Indices]:
         """The arcs of each state: its place, their labels and their targets."""
         wide = constraint.first_arc[state + 1] - constraint.first_arc[state] > _MANY_LABELS
-        place, arc = self._likely_arcs(state[~wide], row[~wide], constraint)
+        place, arc = self._likely_arcs(state[~wide], row[~wide], left[~wide], constraint)
         if not wide.any():
             return place, constraint.label[arc], constraint.target[arc]
         # Where nearly any letter may follow, as at `\w`, the frame's best are the fewer to try.
@@ -185,7 +187,7 @@ class _Builder:
         )
 
     def _likely_arcs(
-        self, state: Indices, row: Indices, constraint: Automaton
+        self, state: Indices, row: Indices, left: Indices, constraint: Automaton
     ) -> tuple[Indices, Indices]:
         """Those within the margin of the state's best. Nodes in one state share the work."""
         if not self.scores.independent:
@@ -193,7 +195,11 @@ class _Builder:
         group, member = distinct(row, state)
         place, arc = spans(constraint.first_arc, state[member])
         score = self.scores.emissions[row[member][place], constraint.label[arc]]
-        near = maxima(place, score, len(member))[place] - score < self.beam.margin
+        best = maxima(place, score, len(member))
+        if self.graph.topology.blanks:  # the blank competes too, unless time is running out
+            may_wait = constraint.can_end(state[member], left[member], exactly=False)
+            np.maximum(best, self.scores.emissions[row[member], -1], where=may_wait, out=best)
+        near = best[place] - score < self.beam.margin
         first = place[near].searchsorted(np.arange(len(member) + 1))
         place, entry = spans(first, group)
         return place, arc[near][entry]
