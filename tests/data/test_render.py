@@ -186,7 +186,7 @@ def test_there_must_be_something_to_write_with(tmp_path):
 
 
 def test_the_mix_has_all_its_kinds():
-    texts = draw(mixed_texts(WORDS, LATIN), 2000)
+    texts = draw(mixed_texts(WORDS, LATIN), 10_000)
     assert 6 < np.mean([len(text) for text in texts]) < 11
     assert 30 < max(map(len, texts)) <= 40
     for kind in ("-", "the", "RIVER", r"\d+\.\d\d", r"\d\d/\d\d/\d{4}", r".*ü.*", r"[A-Z]+-\d+"):
