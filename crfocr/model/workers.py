@@ -19,7 +19,8 @@ class Workers:
     ) -> Callable[[], list[Result]]:
         """Whoever asks for the results takes on what is not yet begun, and so never queues."""
         if self._pool is None:
-            return list(map(work, items)).copy
+            results = [work(item) for item in items]
+            return lambda: results
         last_first = [(item, self._pool.submit(work, item)) for item in items][::-1]
         return lambda: [work(item) if x.cancel() else x.result() for item, x in last_first][::-1]
 
