@@ -1,5 +1,6 @@
 """The processes that train together under torchrun, or the one that trains alone."""
 
+import importlib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -54,11 +55,12 @@ def joined(device: torch.device) -> Iterator[Processes]:
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
+    # The first optimizer would import this, and its default arguments would then keep the group
+    # alive for good. Gloo's threads would outlive Python, which at times aborts the process.
+    importlib.import_module("torch.distributed.nn")
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Processes(device, dist.get_rank(), dist.get_world_size())
-        # A process that exits straight after an exchange can abort: gloo's thread is still
-        # handing its tensors back to Python.
-        dist.barrier()
+        dist.barrier()  # no process hangs up while another still listens
     finally:
         dist.destroy_process_group()

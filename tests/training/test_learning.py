@@ -158,20 +158,35 @@ def test_three_thousand_letters_and_one_long_string():
     ]
 
 
+def in_two_processes(*arguments):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    return subprocess.run([*launcher, *arguments], capture_output=True, text=True, timeout=120)
+
+
+LEAVING = """
+import weakref, torch
+from crfocr.training.processes import joined
+with joined(torch.device("cpu")):
+    group = weakref.ref(torch.distributed.group.WORLD)
+    torch.optim.AdamW([torch.nn.Parameter(torch.ones(1))]).step()
+assert group() is None, "its threads run on, and may abort the process as it exits"
+"""
+
+
+def test_the_process_group_ends_with_the_run(tmp_path):
+    (tmp_path / "leaving.py").write_text(LEAVING)
+    done = in_two_processes(str(tmp_path / "leaving.py"))
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.parametrize("optimizer", ["lbfgs", "adam"])
 def test_two_processes_reach_what_one_does(small_table, optimizer):
     settings = [f"data.train={small_table}", f"training.optimizer={optimizer}"]
     settings += ["data.validation=0"] if optimizer == "lbfgs" else ["training.epochs=10"]
     alone = crfocr.train(load_config("textbook", settings)).metrics
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     command = ["-m", "crfocr", "train", "--config=textbook", "--out=two", "--device=cpu"]
-    done = subprocess.run(
-        [*launcher, *command, *(f"--set={setting}" for setting in settings)],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
+    done = in_two_processes(*command, *(f"--set={setting}" for setting in settings))
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Trained on") == 1
     together = json.loads(Path("two/metrics.json").read_text())
