@@ -15,7 +15,7 @@ from crfocr.data.render.glyphs import EM, X_HEIGHT, Glyph
 Stroke = NDArray[np.float64]
 """(points, 2): x and y in ems, y down from the baseline."""
 
-ODDS = {"upstroke on 1": 0.4, "bar on 7": 0.4, "pen lift": 0.12}
+ODDS = {"pen lift": 0.12}
 NARROWEST_LETTER = 0.4
 DOT = [(0.0, -0.03), (0.03, -0.01), (0.01, -0.04)]
 COMMA = [(0.08, -0.06), (0.07, 0.04), (0.0, 0.16)]
@@ -72,8 +72,9 @@ class Nib:
 
 
 def punctuation(mark: str, chance: Chance) -> list[Stroke]:
-    scale = chance.factor(0.2), chance.factor(0.08)
-    return [_shaken(stroke, chance) * scale for stroke in PUNCTUATION[mark]]
+    scale = chance.factor(0.25), chance.factor(0.08)
+    lift = np.array([0, chance.normal(0.1) if mark in "-=" else 0])
+    return [_shaken(stroke, chance) * scale + lift for stroke in PUNCTUATION[mark]]
 
 
 def split_accent(letter: str) -> tuple[str, str]:
@@ -87,26 +88,6 @@ def accented(strokes: list[Stroke], accent: str, chance: Chance) -> list[Stroke]
     points = np.concatenate(strokes)
     top = points[:, 0].max() / 2 + chance.normal(0.04), points[:, 1].min()
     return strokes + [_shaken(stroke, chance) + top for stroke in ACCENTS[accent]]
-
-
-def european(digit: str, strokes: list[Stroke], chance: Chance) -> list[Stroke]:
-    """At times gives a bare 1 a long upstroke, or a 7 a bar."""
-    if len(strokes) > 1:
-        return strokes
-    (stroke,) = strokes
-    if digit == "1" and stroke[:, 0].max() < 0.2 and chance.of(ODDS["upstroke on 1"]):
-        top = stroke[stroke[:, 1].argmin()]
-        drop = chance.between(0.25, 0.7)
-        reach = chance.between(0.2, 0.3) + 0.25 * drop
-        sag = chance.between(0, 0.06)
-        upstroke = top + np.array([(-reach, drop), (sag - reach / 2, sag + drop / 2), (0, 0)])
-        return _from_zero([upstroke, stroke])
-    if digit == "7" and chance.of(ODDS["bar on 7"]):
-        top, foot = stroke[stroke[:, 0].argmax()], stroke[stroke[:, 1].argmax()]
-        middle = top + (foot - top) * chance.between(0.45, 0.6)
-        half = np.array([chance.between(0.14, 0.28), chance.normal(0.025)])
-        return _from_zero([stroke, np.array([middle - half, middle + half])])
-    return strokes
 
 
 def joined(letters: Sequence[list[Stroke]], text: str, chance: Chance) -> list[Stroke]:
@@ -145,8 +126,3 @@ def _link(before: Stroke, after: Stroke, high: bool) -> Stroke:
 
 def _shaken(points: Sequence[tuple[float, float]], chance: Chance) -> Stroke:
     return chance.random.normal(np.array(points), 0.012, (len(points), 2))
-
-
-def _from_zero(strokes: list[Stroke]) -> list[Stroke]:
-    left = min(stroke[:, 0].min() for stroke in strokes)
-    return [stroke - np.array([left, 0]) for stroke in strokes]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from crfocr.alphabet import UNREADABLE
-from crfocr.data.render import pen
+from crfocr.data.render import numerals, pen
 from crfocr.data.render.chance import Chance
 from crfocr.data.render.fonts import Font
 from crfocr.data.render.glyphs import SPACE, Glyph, Kind, Writing
@@ -13,14 +13,14 @@ from crfocr.data.render.texts import LONGEST, Texts
 from crfocr.errors import CrfocrError
 
 SHARES = {
-    Kind.PRINT: 36,
+    Kind.PRINT: 40,
     Kind.HAND_FONT: 19,
     Kind.PEN_LETTERS: 10,
     Kind.PEN_JOINED: 5,
-    Kind.PEN_DIGITS: 9,
+    Kind.PEN_DIGITS: 13,
     Kind.SCAN_LETTERS: 5,
     Kind.PEN_WORDS: 13,
-    Kind.SCAN_WORDS: 3,
+    Kind.SCAN_WORDS: 4,
 }
 """Among the kinds that there are sources for."""
 ODDS = {
@@ -122,7 +122,8 @@ class Writers:
             file = chance.pick(self._pen_letters)
             base, accent = (letter, "") if letter in file.letters else pen.split_accent(letter)
             if base in file.letters:
-                strokes = pen.european(base, file.strokes(chance.pick(file.letters[base])), chance)
+                sample = file.strokes(chance.pick(file.letters[base]))
+                strokes = numerals.varied(base, sample, chance)
                 return pen.accented(strokes, accent, chance) if accent else strokes
         return pen.punctuation(letter, chance) if letter in pen.PUNCTUATION else None
 
