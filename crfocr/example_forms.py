@@ -125,7 +125,8 @@ def write_form(folder: Path) -> Path:
     blank().save(folder / "blank.png")
     (folder / "towns.txt").write_text("\n".join(TOWNS) + "\n")
     fields = [f"  {name}: {{box: {list(box)}, {rest}}}" for name, (_, box, rest) in FIELDS.items()]
-    lines = ["page: blank.png", "fields:", *fields, "rules:", *(f"  - {rule}" for rule in RULES)]
+    rules = [f"  - {rule}" for rule in RULES]
+    lines = ["page: blank.png", "filled: false", "fields:", *fields, "rules:", *rules]
     (folder / "form.yaml").write_text("\n".join(lines) + "\n")
     return folder / "form.yaml"
 

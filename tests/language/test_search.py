@@ -156,3 +156,11 @@ def test_the_nearest_valid_letter_is_found_however_far_behind_it_lies():
     graph = Graph(CTC, (), pattern_automaton("[A-Z]?", alphabet))
     (found,) = search(Scores(emissions), np.array([1]), alphabet, graph, Beam(8, 10.0))
     assert found.best[0].text == "B"
+
+
+@pytest.mark.parametrize("topology", [ONE_LETTER_A_FRAME, CTC], ids=["glyphs", "lines"])
+def test_a_letter_that_leads_nowhere_does_not_crowd_out_the_valid_one(topology):
+    emissions = np.array([[0, -15, -30, -30.0][: 3 + topology.blanks]])
+    graph = Graph(topology, (), pattern_automaton("aaa|b", ABC))
+    (found,) = search(Scores(emissions), np.array([1]), ABC, graph, Beam(8, 10.0))
+    assert found.best == [("b", pytest.approx(-15))]
