@@ -110,7 +110,8 @@ class TrainingConfig(Section):
     """Stop after so many epochs without fewer validation errors. By default half of `epochs`,
     at least 10, given 200 validation samples."""
     l2: float | None = Field(default=None, ge=0)
-    """Adds this times the weights' squared norm to the summed loss. 0 with a network, else 1."""
+    """Adds this times the weights' squared norm to the summed loss; in tuning, that of their
+    change. 5 when a line model is tuned on labels alone, 0 for other networks, else 1."""
     tolerance: float = Field(default=1e-5, ge=0)
     """L-BFGS stops when an iteration lowers the objective by less than this share."""
     lr: float | None = Field(default=None, gt=0)

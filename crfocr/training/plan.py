@@ -168,9 +168,10 @@ def _settled(config: Config, model: Model, dataset: Dataset, tuned: bool) -> Con
     if render.wanted:
         frames += _RENDERED_FRAMES * render.pictures
     epochs = min(max(round(recipe.epochs(frames, tuned)), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    network_l2 = recipe.tuning_l2 if tuned and not render.wanted else 0.0
     defaults = {
         "epochs": _LBFGS_ITERATIONS if optimizer == "lbfgs" else epochs,
-        "l2": 0.0 if model.has_network else 1.0,
+        "l2": network_l2 if model.has_network else 1.0,
         "lr": recipe.tuning_lr if tuned else recipe.lr,
         "weight_decay": 0.0 if tuned else _WEIGHT_DECAY,
     }

@@ -22,6 +22,8 @@ STRIKES = {"thin": 60, "thick": 10, "diagonal": 12, "scribble": 18}
 STILL_LETTERS = set("01689HIMNOSWXZbdlnopqsuxz" + "НИОХЖФнохжфиΗΙΝΟΧΖΘΦΞο")
 """Upside down, each of these is itself or another letter."""
 MOST_LINES = 14
+THINNEST = 1 / 32
+"""Of the height of the picture: one pixel of what a network sees."""
 
 
 def spoil(
@@ -97,7 +99,7 @@ def _struck(ink: Layer, chance: Chance) -> Layer:
         count = 1 if strike == "thick" else chance.weighted({1: 6, 2: 3, 3: 1})
         stops = np.linspace(left, right, chance.integer(2, 3))
         paths = [[(x, level(0.35, 0.65)) for x in stops] for _ in range(count)]
-    cover = drawn(ink.shape, paths, max(width, 1.6))
+    cover = drawn(ink.shape, paths, max(width, THINNEST * len(ink), 1))
     darkening: Layer = (chance.between(0.85, 1.15) - ink).clip(0, None)
     return ink + cover * darkening
 
