@@ -75,7 +75,9 @@ def set_line(writing: Writing, style: Style, chance: Chance) -> Line:
         paste(canvas, ink, column - left, row - top)
     bent, baseline = _bent(canvas, -top, style, chance)
     cell_width = style.pitch * EM if style.pitch and style.in_cells else None
-    return _trimmed(Line(bent, baseline, -left, cell_width, min(shades, default=1.0)))
+    # A dash keeps the height that letters would have, or it would be magnified to a bar.
+    least_height = chance.between(X_HEIGHT, 1.3) if writing.text == "-" else X_HEIGHT
+    return _trimmed(Line(bent, baseline, -left, cell_width, min(shades, default=1.0)), least_height)
 
 
 def _gap(style: Style, chance: Chance) -> float:
@@ -147,10 +149,9 @@ def _bent(ink: Layer, baseline: float, style: Style, chance: Chance) -> tuple[La
     return cast(Layer, cv2.remap(ink, x, y + baseline, cv2.INTER_LINEAR)), baseline + extra
 
 
-def _trimmed(line: Line) -> Line:
+def _trimmed(line: Line, least_height: float) -> Line:
     left, top, width, height = bounds(line.ink)
-    # A dash keeps the height that small letters would have.
-    spare = max(round(X_HEIGHT * EM) - height, 0) // 2
+    spare = max(round(least_height * EM) - height, 0) // 2
     top, bottom = max(top - spare, 0), top + height + spare
     ink = line.ink[top:bottom, left : left + width]
     return Line(ink, line.baseline - top, line.start - left, line.cell_width, line.palest)

@@ -44,7 +44,7 @@ def choose_style(writing: Writing, chance: Chance) -> Style:
     cells_odds = ODDS["cells, by hand" if separate else "cells, in print"]
     in_cells = writing.by_letter and chance.of_clutter(cells_odds)
     pitch = chance.between(0.75, 1.35) if in_cells else None
-    stretch = chance.between(0.9, 6) if writing.text == "-" else chance.factor(0.16)
+    stretch = chance.between(0.9, 9) if writing.text == "-" else chance.factor(0.16)
     tracking = chance.between(-0.03, 0.05)
     if chance.of(ODDS["spaced, by hand" if separate else "spaced, in print"]):
         tracking = chance.between(0.05, 0.45)
