@@ -149,6 +149,16 @@ def test_a_sequence_without_a_path_leaves_the_others_alone(link):
     assert chain.marginals().sum((1, 2)).tolist() == pytest.approx([0, 3])
 
 
+@pytest.mark.parametrize("lines", [1, 200], ids=["numpy", "torch"])
+@pytest.mark.parametrize("place", [0, 1, 5])
+def test_a_sequence_without_a_path_has_no_marginals_however_many_labels(lines, place):
+    emissions, transitions = torch.zeros(lines, 6, 26), torch.zeros(26, 26, requires_grad=True)
+    emissions[0, place] = -math.inf
+    assert not Chain(emissions, transitions.detach()).marginals()[0].any()
+    Chain(emissions, transitions).log_partition().sum().backward()
+    assert float(transitions.grad.sum()) == pytest.approx(5 * (lines - 1), rel=1e-4)
+
+
 @pytest.mark.parametrize("scale", [1, 1000])
 def test_one_position_has_no_transitions(scale):
     emissions = torch.randn(2, 1, 3, dtype=torch.float64, requires_grad=True)
