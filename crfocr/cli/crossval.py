@@ -62,7 +62,7 @@ def crossval(
         for name, x in results.items()
     ]
     title = "Mean and standard deviation over ten folds"
-    print_tables([Table(title, ["train on", "letters right", "words right"], rows)])
+    print_tables([Table(title, ["train on", "letters right", "strings right"], rows)])
 
 
 def _spread(values: list[float]) -> dict[str, float]:

@@ -8,6 +8,7 @@ import typer
 
 from crfocr.cli import options
 from crfocr.cli.messages import say
+from crfocr.reading.options import MIN_CONFIDENCE
 
 
 def evaluate(
@@ -22,6 +23,7 @@ def evaluate(
     lexicon: options.Lexicon = None,
     pattern: options.Pattern = None,
     type: options.Type = None,
+    min_confidence: options.MinConfidence = MIN_CONFIDENCE,
     cells: options.Cells = None,
     device: options.Device = options.DeviceName.auto,
     threads: options.Threads = None,
@@ -41,7 +43,10 @@ def evaluate(
         from crfocr.evaluation.report import report as page
     recognizer = Recognizer.load(checkpoint, device, threads).constrain(lexicon, pattern, type)
     with reading_display() as display:
-        result = score(recognizer, data, cells, display)
+        result = score(recognizer, data, cells, display, min_confidence)
+    if report:  # first, since printing ends where a pipe is closed
+        html = page(result, f"{checkpoint} on {data or 'its test data'}")
+        write_atomically(report, html.encode(errors="backslashreplace"))
     figures = result.to_dict()
     if as_json:
         typer.echo(json.dumps(figures, indent=2))
@@ -50,6 +55,4 @@ def evaluate(
     for remark in summary.remarks(figures):
         say(remark)
     if report:
-        html = page(result, f"{checkpoint} on {data or 'its test data'}")
-        write_atomically(report, html.encode(errors="backslashreplace"))
         say(f"Wrote {report}")

@@ -10,7 +10,7 @@ from crfocr.errors import CrfocrError, UsageError
 from crfocr.evaluation.metrics import Evaluation
 from crfocr.image.framer import Framer
 from crfocr.model.provenance import Provenance, TestData
-from crfocr.reading.options import Options
+from crfocr.reading.options import MIN_CONFIDENCE, Options
 from crfocr.reading.recognizer import Recognizer
 
 
@@ -19,6 +19,7 @@ def evaluate(
     data: str | os.PathLike[str] | Iterable[Sample] | None = None,
     cells: int | None = None,
     on_progress: Callable[[int], None] = lambda done: None,
+    min_confidence: float = MIN_CONFIDENCE,
 ) -> Evaluation:
     """Without `data`, use the test data of the run that trained the model."""
     provenance = Provenance.of(recognizer.checkpoint)
@@ -32,7 +33,8 @@ def evaluate(
     elif isinstance(data, str | os.PathLike):
         data = read_labelled(data, letter_folders=recognizer.framer.cuts_letters)
     evaluation = Evaluation(recognizer.checkpoint.architecture, provenance.seen)
-    for batch in recognizer.batches(data, Options(cells=cells, letters=False, greedy=True)):
+    options = Options(min_confidence=min_confidence, cells=cells, letters=False, greedy=True)
+    for batch in recognizer.batches(data, options):
         for reading in batch:
             evaluation.add(reading)
         on_progress(evaluation.overall.words)

@@ -91,6 +91,8 @@ class Evaluation:
     confusions: Counter[tuple[str, str]] = field(default_factory=Counter)
     _readings: Counter[int] = field(default_factory=Counter)  # by step of confidence
     _wrong: Counter[int] = field(default_factory=Counter)
+    # By step, and by whether they are wrong: those that a low enough threshold would accept.
+    _acceptable: Counter[tuple[int, bool]] = field(default_factory=Counter)
     _mistakes: list[tuple[float, int, Reading]] = field(default_factory=list)
 
     def add(self, reading: Reading) -> None:
@@ -110,6 +112,8 @@ class Evaluation:
         self.letters.update(truth)
         step = int(reading.confidence * _STEPS)
         self._readings[step] += 1
+        if reading.confidence and not reading.problem:
+            self._acceptable[step, bool(errors)] += 1
         if errors:
             self.confusions.update((true, read) for _, true, read in errors)
             self._wrong[step] += 1
@@ -121,10 +125,11 @@ class Evaluation:
         return [reading for *_, reading in sorted(self._mistakes, reverse=True)]
 
     def coverage(self) -> list[tuple[float, int, int]]:
-        """For each threshold, highest first: the readings that reach it, and the wrong ones."""
+        """For each threshold, highest first: the readings that it accepts, and the wrong ones."""
         curve, accepted, wrong = [], 0, 0
-        for step in sorted(self._readings, reverse=True):
-            accepted, wrong = accepted + self._readings[step], wrong + self._wrong[step]
+        for step in sorted({step for step, _ in self._acceptable}, reverse=True):
+            wrong += self._acceptable[step, True]
+            accepted += self._acceptable[step, True] + self._acceptable[step, False]
             curve.append((step / _STEPS, accepted, wrong))
         return curve
 

@@ -111,8 +111,8 @@ def confidence_figure(evaluation: Evaluation) -> Figure:
             f"{count:,}", (x, y), (9, -12), textcoords="offset points", ha="center", size=8
         )
     left.set(title="Reliability, with the number of strings", xlabel="confidence", ylabel="right")
-    _, accepted, wrong = np.array(evaluation.coverage()).T
-    right.plot(accepted / accepted[-1], wrong / accepted, ".-", markersize=3)
+    _, accepted, wrong = np.reshape(evaluation.coverage(), (-1, 3)).T
+    right.plot(accepted / evaluation.overall.words, wrong / accepted, ".-", markersize=3)
     right.set(title="Error against coverage", xlabel="strings accepted", ylabel="wrong among them")
     right.set_ylim(bottom=0)
     for axis in (left.xaxis, left.yaxis, right.xaxis, right.yaxis):

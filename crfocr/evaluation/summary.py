@@ -53,10 +53,10 @@ def accuracy_table(figures: dict[str, Any]) -> Table:
         if group["words"] or name.startswith("accepted")
     ]
     note = (
-        "By letters alone, each part of a picture gets its likeliest letter, with no help from "
-        "its neighbours, a word list or a pattern."
+        "Case, spaces and punctuation count. By letters alone, each part of a picture gets its "
+        "likeliest letter, with no help from its neighbours, a word list or a pattern."
     )
-    header = ["strings", "words", "letters", "letters right", "words right"]
+    header = ["", "strings", "letters", "letters right", "strings right"]
     return Table("Accuracy", header, rows, note)
 
 
@@ -78,7 +78,7 @@ def training_table(metrics: dict[str, Any]) -> Table:
     title = f"Trained on {data}: epoch {metrics['epochs']} after {metrics['fit_seconds']:.1f} s"
     if metrics["train_words"]:
         title += f", objective {metrics['objective']:,.1f}"
-    return Table(title, ["data", "words", "letters right", "words right"], rows)
+    return Table(title, ["data", "strings", "letters right", "strings right"], rows)
 
 
 def training_remarks(metrics: dict[str, Any]) -> list[str]:

@@ -41,3 +41,17 @@ def test_unreadable_is_right_only_where_the_label_says_so(base):
     for label in ("\ufffd", "12"):
         evaluation.add(Reading(Sample("", text=label), "unreadable"))
     assert (evaluation.overall.wrong_words, evaluation.overall.wrong_letters) == (1, 2)
+
+
+def test_no_threshold_accepts_what_goes_to_review_for_another_cause(base):
+    evaluation = Evaluation(base.checkpoint.architecture)
+    evaluation.add(Reading(Sample("", text="1,200"), "review", "1,200", 0.99, problem="ambiguous"))
+    evaluation.add(Reading(Sample("", text="7"), "unreadable"))
+    assert evaluation.coverage() == []
+    evaluation.add(Reading(Sample("", text="12"), "review", "12", 0.5))
+    assert evaluation.coverage() == [(0.5, 1, 0)]
+
+
+def test_the_threshold_decides_what_is_accepted(linear_run, words):
+    lax, strict = (evaluate(linear_run.recognizer, words[:50], min_confidence=x) for x in (0, 0.9))
+    assert lax.accepted.words == 50 > strict.accepted.words
