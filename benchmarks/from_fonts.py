@@ -36,7 +36,8 @@ def photograph(text, font, random):
 
 def main(folder):
     random, own = np.random.default_rng(0), Path(matplotlib.get_data_path(), "fonts", "ttf")
-    others = [font.path for font in find_fonts([Path(folder)]) if font.spells(LETTERS)]
+    able = [font.path for font in find_fonts([Path(folder)]) if font.spells(LETTERS)]
+    others = [path for path in able if not path.name.startswith(("DejaVu", "STIX"))]
     texts = [
         f"{''.join(random.choice(list(LETTERS), 2))} {random.integers(10_000):04}"
         for _ in range(PICTURES)

@@ -17,6 +17,7 @@ from crfocr.language.pattern import pattern_automaton
 Lexicon = str | os.PathLike[str] | Iterable[str]
 """A file with an entry a line, or the entries."""
 log = logging.getLogger("crfocr")
+_SHOWN = 200  # letters of an alphabet
 
 
 class Constraint(NamedTuple):
@@ -34,5 +35,6 @@ class Constraint(NamedTuple):
         assert automaton
         ends = int(np.isfinite(automaton.final).sum())
         if not ends:
-            log.warning("No valid string can be spelt with %r.", alphabet.letters[:80])
+            more = " and the other letters" if len(alphabet) > _SHOWN else ""
+            log.warning("No valid string can be spelt with %r%s.", alphabet.letters[:_SHOWN], more)
         return cls(automaton, 0 if lexicon is None else ends)

@@ -70,7 +70,8 @@ def _upstroke(stem: Stroke, chance: Chance) -> Stroke:
     drop = chance.between(0.25, 0.7)
     reach = chance.between(0.2, 0.3) + 0.25 * drop
     sag = chance.between(0, 0.06)
-    return top + np.array([(-reach, drop), (sag - reach / 2, sag + drop / 2), (0, 0)])
+    offsets: Stroke = np.array([(-reach, drop), (sag - reach / 2, sag + drop / 2), (0, 0)])
+    return top + offsets
 
 
 def _bar(seven: Stroke, chance: Chance) -> Stroke:
