@@ -226,7 +226,7 @@ def test_spoiling_works_in_either_polarity(paper, ink):
         ways.add(way := way_of(spoiled, greys))
         assert abs(np.median(spoiled[:, -1]) - paper) <= 1 or way == "struck"
         if way in ("struck", "stacked"):
-            inked = abs(spoiled.astype(int) - paper) > abs(spoiled.astype(int) - ink)
+            inked = (spoiled.astype(int) - paper) / (ink - paper)  # a thin stroke covers in part
             assert inked.sum() > 1.1 * (greys == ink).sum()
     assert ways == {"sideways", "upside down", "struck", "stacked"}
 
