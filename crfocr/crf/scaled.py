@@ -151,7 +151,8 @@ class _Recursion:
         weights = cast(take(of_kind(upstream, self.alpha), packing.sequence), self.alpha.dtype)
         shares = xp.ones_like(weights)
         has_path = take(self.scales[:, 0], packing.last) > 0  # else its values would overflow
-        put(shares, packing.last, has_path * (weights if path is None else -weights)[:filled])
+        ends = weights[:filled] * has_path
+        put(shares, packing.last, ends if path is None else -ends)
         outflow = self.factors * (shares[:, None] / at_least(self.scales, self.tiny))
         stacked = wanted[1] and self.packed.matrix is not None
         of_pairs = zeros(self.matrices.shape, like=self.matrices) if stacked else None
