@@ -7,7 +7,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from crfocr.data.render.arrays import Layer, as_layer, bounds, paste
+from crfocr.data.render.arrays import Layer, as_layer, bounds, drawn, paste
 from crfocr.data.render.chance import Chance
 from crfocr.data.render.glyphs import EM, SPACE, X_HEIGHT, Glyph, Kind, Writing
 from crfocr.data.render.style import Style
@@ -75,9 +75,16 @@ def set_line(writing: Writing, style: Style, chance: Chance) -> Line:
         paste(canvas, ink, column - left, row - top)
     bent, baseline = _bent(canvas, -top, style, chance)
     cell_width = style.pitch * EM if style.pitch and style.in_cells else None
-    # A dash keeps the height that letters would have, or it would be magnified to a bar.
-    least_height = chance.between(X_HEIGHT, 1.3) if writing.text == "-" else X_HEIGHT
-    return _trimmed(Line(bent, baseline, -left, cell_width, min(shades, default=1.0)), least_height)
+    return _trimmed(Line(bent, baseline, -left, cell_width, min(shades, default=1.0)))
+
+
+def dash(chance: Chance) -> Line:
+    """A lone one, as people draw it through an empty field. Only its ends tell it from a rule."""
+    length, height = EM * 0.8 * chance.factor(0.7), round(EM * chance.between(X_HEIGHT, 1.3))
+    shake = chance.pick((0, 0.02, 0.05)) * min(length, EM)
+    path = [(4 + x, height / 2 + chance.normal(shake)) for x in np.linspace(0, length + 4, 4)]
+    ink = drawn((height, round(length) + 12), [path], chance.between(0.8, 3.5))
+    return Line(ink, baseline=0.85 * height)
 
 
 def _gap(style: Style, chance: Chance) -> float:
@@ -149,9 +156,9 @@ def _bent(ink: Layer, baseline: float, style: Style, chance: Chance) -> tuple[La
     return cast(Layer, cv2.remap(ink, x, y + baseline, cv2.INTER_LINEAR)), baseline + extra
 
 
-def _trimmed(line: Line, least_height: float) -> Line:
+def _trimmed(line: Line) -> Line:
     left, top, width, height = bounds(line.ink)
-    spare = max(round(least_height * EM) - height, 0) // 2
+    spare = max(round(X_HEIGHT * EM) - height, 0) // 2
     top, bottom = max(top - spare, 0), top + height + spare
     ink = line.ink[top:bottom, left : left + width]
     return Line(ink, line.baseline - top, line.start - left, line.cell_width, line.palest)

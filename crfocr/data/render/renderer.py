@@ -12,7 +12,7 @@ from crfocr.data.render.camera import photograph
 from crfocr.data.render.chance import Chance
 from crfocr.data.render.fonts import find_fonts
 from crfocr.data.render.glyphs import Writing
-from crfocr.data.render.layout import Line, set_line
+from crfocr.data.render.layout import Line, dash, set_line
 from crfocr.data.render.page import make_page
 from crfocr.data.render.samples import read_samples
 from crfocr.data.render.spoiling import spoil_ink
@@ -71,5 +71,7 @@ class Renderer:
 
 
 def _line(writing: Writing, chance: Chance) -> Line:
+    if writing.text == "-":
+        return dash(chance)
     line = set_line(printed(writing, chance), choose_style(writing, chance), chance)
     return replace(line, ink=worn(line.ink, writing.kind, chance))

@@ -15,6 +15,7 @@ ODDS = {
     "spaced, by hand": 0.18,
     "spaced, in print": 0.08,
     "touching": 0.45,
+    "condensed": 0.14,
     "italic": 0.15,
     "uneven print": 0.04,
     "copperplate": 0.4,
@@ -44,7 +45,7 @@ def choose_style(writing: Writing, chance: Chance) -> Style:
     cells_odds = ODDS["cells, by hand" if separate else "cells, in print"]
     in_cells = writing.by_letter and chance.of_clutter(cells_odds)
     pitch = chance.between(0.75, 1.35) if in_cells else None
-    stretch = chance.between(0.9, 9) if writing.text == "-" else chance.factor(0.16)
+    stretch = chance.factor(0.16)
     tracking = chance.between(-0.03, 0.05)
     if chance.of(ODDS["spaced, by hand" if separate else "spaced, in print"]):
         tracking = chance.between(0.05, 0.45)
@@ -52,7 +53,8 @@ def choose_style(writing: Writing, chance: Chance) -> Style:
         tracking = chance.between(-0.14, -0.03)
 
     if writing.kind is Kind.PRINT:
-        stretch *= 0.93  # tills and labels favour narrow type
+        # Tills and labels favour narrow type, and signs squeeze it.
+        stretch *= chance.between(0.55, 0.8) if chance.of(ODDS["condensed"]) else 0.95
         if writing.by_letter and not in_cells and chance.of(ODDS["fixed pitch"]):
             pitch = chance.between(0.5, 0.75) * stretch
         slant = chance.between(-0.15, 0.3) if chance.of(ODDS["italic"]) else 0.0
