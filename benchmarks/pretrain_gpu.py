@@ -28,6 +28,7 @@ from crfocr.model.checkpoint import Calibration, Checkpoint
 from crfocr.model.layers import line_network
 from crfocr.model.model import Model
 from crfocr.training.augment import redrawn
+from crfocr.training.objective import in_any_frame, log_odds
 from crfocr.training.stochastic import optimizers_for
 from crfocr.training.synthetic import rendered
 
@@ -157,9 +158,12 @@ class Learner:
         log_p = self.model.conv.head(hidden.float()).log_softmax(2)
         frames, lines, classes = log_p.shape
         strings, counts = sent(labels[labels >= 0]).long(), (labels >= 0).sum(1).tolist()
-        loss = functional.ctc_loss(
-            log_p, strings, [frames] * lines, counts, classes - 1, "sum", zero_infinity=True
+        losses = functional.ctc_loss(
+            log_p, strings, [frames] * lines, counts, classes - 1, "none", zero_infinity=True
         )
+        unreadable = self.model.alphabet.letters.index(UNREADABLE)
+        said = in_any_frame(log_odds(log_p, unreadable))
+        loss = torch.where(sent(labels[:, 0] == unreadable), -said, losses).sum()
         self.model.zero_grad()
         (loss / (sum(counts) + lines)).backward()
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1, foreach=True)

@@ -24,6 +24,7 @@ from crfocr.reading.batching import batched
 from crfocr.reading.constraint import Constraint, Lexicon
 from crfocr.reading.decoding import Decoded, Decoder
 from crfocr.reading.evidence import CANDIDATES
+from crfocr.reading.legibility import bounded, legibility
 from crfocr.reading.options import MIN_CONFIDENCE, Options
 from crfocr.reading.reading import Guess, Reading, Status
 from crfocr.reading.types import Type
@@ -174,6 +175,9 @@ class Recognizer:
             decoded = decoder.decode(scores, lengths)
         for index, better in self._over_gaps(strings, decoded, decoder, scores, lengths):
             decoded[index] = better
+        if UNREADABLE in self.alphabet.letters and not checkpoint.architecture.frozen:
+            legible = legibility(scores.emissions, lengths, self.alphabet.letters.index(UNREADABLE))
+            decoded = list(map(bounded, decoded, legible))
         if options.greedy:
             return decoded, decoder.spelt(raw.emissions.argmax(1), lengths)
         return decoded, itertools.repeat("")

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from crfocr.alphabet import UNREADABLE
 from crfocr.crf.likelihood import log_partition
 from crfocr.crf.packing import Packing
 from crfocr.data.sample import Example
@@ -47,7 +48,8 @@ def calibrate(
     examples = [
         Example(frames.pixels, text.replace(" ", "") if frames.spaces else text)
         for sample, frames in validation
-        if (text := sample.text) is not None and len(frames.pixels)
+        # No one string is true of an unreadable picture.
+        if (text := sample.text) is not None and text != UNREADABLE and len(frames.pixels)
     ]
     scores = sum(len(x.frames) for x in examples) * checkpoint.architecture.labels
     examples = examples[:: min(scores // _SCORES, len(examples) // _FEWEST_EXAMPLES) + 1]

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
+from crfocr.alphabet import UNREADABLE
 from crfocr.crf.scores import Scores
 from crfocr.data.sample import Example
 from crfocr.model.feature import Batch
@@ -16,17 +18,21 @@ from crfocr.model.torch_scorer import TorchScorer
 from crfocr.reading.batching import batched
 from crfocr.training.processes import Processes
 
+_NEVER = -1e4  # log-odds
+
 
 class Labelled(NamedTuple):
     batch: Batch
     labels: Tensor
     counts: list[int]
+    unreadable: list[bool]
 
 
 def labelled(model: Model, examples: Sequence[Example]) -> Labelled:
     labels, counts = model.alphabet.encode([example.text for example in examples])
     batch = model.batch([example.frames for example in examples])
-    return Labelled(batch, torch.from_numpy(labels).to(model.device), counts.tolist())
+    unreadable = [example.text == UNREADABLE for example in examples]
+    return Labelled(batch, torch.from_numpy(labels).to(model.device), counts.tolist(), unreadable)
 
 
 def in_batches(model: Model, examples: Iterable[Example]) -> Iterator[list[Example]]:
@@ -62,8 +68,15 @@ class Objective:
         if self.absent and (links := scores.transitions) is not None:
             links = torch.where(self.held[:, None] | self.held, links.detach(), links)
             scores = replace(scores, transitions=links)
-        batch, labels, counts = examples
+        batch, labels, counts, unreadable = examples
         log_p = self.model.topology.log_prob(scores, batch.packing, labels, counts)
+        if any(unreadable) and scores.independent:
+            # Any frame may say so, and the others what they see. If those had to be blank,
+            # struck-out letters would teach a network to drop the letters that it doubts.
+            odds = log_odds(scores.emissions, self.model.alphabet.letters.index(UNREADABLE))
+            strings = list(odds.split(batch.packing.lengths.tolist()))
+            said = in_any_frame(pad_sequence(strings, padding_value=_NEVER))
+            log_p = torch.where(torch.tensor(unreadable, device=log_p.device), said, log_p)
         loss = -log_p.sum(dtype=torch.float64)
         return loss + guide * _evenly_spaced(scores.emissions, examples) if guide else loss
 
@@ -110,6 +123,17 @@ class Objective:
 
 def _squared_norm(tensor: Tensor) -> float:
     return float(tensor.square().sum(dtype=torch.float64))
+
+
+def log_odds(emissions: Tensor, label: int) -> Tensor:
+    others = torch.cat([emissions[..., :label], emissions[..., label + 1 :]], -1)
+    return emissions[..., label] - others.logsumexp(-1)
+
+
+def in_any_frame(odds: Tensor) -> Tensor:
+    """log p that a label with these log-odds, (frames, strings), is said at least once."""
+    # Summed over the first frame to say it. As p = odds * (1 - p), the product may include that.
+    return (odds + functional.logsigmoid(-odds).cumsum(0)).logsumexp(0)
 
 
 def _evenly_spaced(emissions: Tensor, examples: Labelled) -> Tensor:

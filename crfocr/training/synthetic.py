@@ -15,7 +15,7 @@ from crfocr.alphabet import UNREADABLE, Alphabet, normalise
 from crfocr.config import RenderConfig
 from crfocr.data.render.fonts import find_fonts
 from crfocr.data.render.renderer import Renderer
-from crfocr.data.render.spoiling import spoil
+from crfocr.data.render.spoiling import WAYS, spoil
 from crfocr.data.render.texts import Texts, any_of, lines_of, mixed_texts
 from crfocr.data.sample import Example
 from crfocr.errors import CrfocrError
@@ -33,7 +33,8 @@ WORD_LIST = BUNDLE / "data" / "american-english.txt"
 _PATTERN_STRINGS = 10_000
 _TRIES = 100
 # For each labelled picture of an epoch:
-_SPOILED, _REHEARSED, _BLANK = 0.12, 0.15, 0.03
+_SPOILED, _REHEARSED, _BLANK = 0.25, 0.12, 0.03
+_WAYS = WAYS | {"struck": 90}  # forgotten first, since real rules cross letters too
 # Short and clean, so that they teach nothing unless it is being forgotten. With long, cluttered
 # ones, tuning on 100 cheques ends five points lower.
 _REHEARSED_LETTERS, _REHEARSED_CLUTTER = 5, 0.0
@@ -130,7 +131,7 @@ def _shortened(texts: Texts, random: Generator) -> str:
 
 def _spoiled(examples: Sequence[Example], framer: Framer, random: Generator) -> tuple[Greys, str]:
     frames, text = examples[int(random.integers(len(examples)))]
-    return spoil(framer.picture(Frames(frames)), random, text), UNREADABLE
+    return spoil(framer.picture(Frames(frames)), random, text, _WAYS), UNREADABLE
 
 
 def words(path: Path | None = None) -> list[str]:
