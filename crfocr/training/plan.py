@@ -29,7 +29,6 @@ from crfocr.training.context import context_of
 from crfocr.training.dataset import Dataset, load_dataset
 from crfocr.training.label_checks import check_empty_labels
 from crfocr.training.recipes import recipe_for
-from crfocr.training.splicing import spliced
 from crfocr.training.start import Start, choose_start
 from crfocr.training.stream import Source
 
@@ -99,7 +98,6 @@ def make_plan(config: Config) -> Plan:
         sources += copies
     elif UNREADABLE in alphabet and dataset.letters and config.training.optimizer != "lbfgs":
         sources += synthetic.reminders(dataset.train, known, framer)
-        sources += spliced(dataset.train, model_of(first)) if old else []
 
     if start.provenance.private_ngram:
         log.info("The n-gram of %s spells out its labels, so is not handed on.", config.init)
@@ -168,10 +166,9 @@ def _settled(config: Config, model: Model, dataset: Dataset, tuned: bool) -> Con
     if render.wanted:
         frames += _RENDERED_FRAMES * render.pictures
     epochs = min(max(round(recipe.epochs(frames, tuned)), _FEWEST_EPOCHS), _MOST_EPOCHS)
-    network_l2 = recipe.tuning_l2 if tuned and not render.wanted else 0.0
     defaults = {
         "epochs": _LBFGS_ITERATIONS if optimizer == "lbfgs" else epochs,
-        "l2": network_l2 if model.has_network else 1.0,
+        "l2": 0.0 if model.has_network else 1.0,
         "lr": recipe.tuning_lr if tuned else recipe.lr,
         "weight_decay": 0.0 if tuned else _WEIGHT_DECAY,
     }

@@ -27,10 +27,12 @@ class Recipe(ABC):
     tuning_lr: float
     guided_steps: int
     """How long a new network is told where the letters roughly lie."""
-    tuning_l2: float = 0.0
-    """How hard a network that is tuned on labels alone is pulled back to where it began."""
+    tuning_dropout: float = 0.0
+    """After each ReLU of a network that is tuned."""
     tuned_letters: float = math.inf
     """The most that the network counts after tuning, until validation says otherwise."""
+    lesser_shares: tuple[float, ...] = ()
+    """Shares of its change that tuning keeps instead, if they do as much for a few labels."""
     retreats: tuple[float, ...] = ()
     """Shares of its change that tuning falls back to in turn, while validation finds it worse."""
 
@@ -95,10 +97,11 @@ class GlyphRecipe(Recipe):
 
 class LineRecipe(Recipe):
     own_letters = UNREADABLE
-    lr, tuning_lr = 2e-3, 4e-4
+    lr, tuning_lr = 2e-3, 6e-4
     guided_steps = 200
-    tuning_l2 = 5.0  # without it, Adam wanders on labels that teach little, and forgets
-    tuned_letters = 0.8  # it knows its few labels by heart, and is too sure of all else
+    tuning_dropout = 0.15  # or it learns a few lines by heart instead of their letters
+    tuned_letters = 0.7  # it knows its few labels by heart, and is too sure of all else
+    lesser_shares: tuple[float, ...] = (0.25, 0.5, 0.7)
     _LINES_A_STEP = 16
     _SHORT = 14  # frames: lines up to this long go together, lest a step hold only oddities
 
@@ -130,7 +133,7 @@ class LineRecipe(Recipe):
 
 class PaddleRecipe(LineRecipe):
     tuning_lr = 1.5e-3
-    tuning_l2 = 0.0  # the network itself is frozen
+    tuning_dropout, lesser_shares = 0.0, ()  # the network itself is frozen
     retreats = (0.75, 0.5)  # it starts so well that one held-out letter may tip the scale
     _FEW_FRAMES = 6000  # some three hundred words
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.optim import Optimizer
 
 from crfocr.config import TrainingConfig
@@ -40,6 +41,8 @@ class Stochastic:
         pairs = zip(*(m.state_dict().values() for m in (self.model, objective.model)), strict=True)
         self._averaged = [pair for pair in pairs if pair[0].is_floating_point()]
         self._norms = [x for x in objective.model.modules() if isinstance(x, nn.BatchNorm2d)]
+        if objective.tuning and objective.examples:
+            _add_dropout(objective.model, stream.recipe.tuning_dropout)
 
     def epoch(self, number: int, report: Callable[[float], None]) -> float:
         """Gives the loss a letter."""
@@ -117,6 +120,12 @@ class Stochastic:
             optimizer.step()
         for average, weights in self._averaged:
             average.lerp_(weights, (_RECENCY + 1) / (self.steps + _RECENCY))
+
+
+def _add_dropout(model: Model, rate: float) -> None:
+    """By hooks, since a layer of its own would change the names of the weights."""
+    for relu in (x for x in model.modules() if isinstance(x, nn.ReLU)):
+        relu.register_forward_hook(lambda own, _, out: functional.dropout(out, rate, own.training))
 
 
 def optimizers_for(model: Model, settings: TrainingConfig, tuning: bool) -> list[Optimizer]:

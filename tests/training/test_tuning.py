@@ -1,6 +1,7 @@
 """Starting from another model: it learns the new, keeps the old, and never gets worse."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,13 @@ from PIL import Image, ImageDraw
 from support import FIXTURES, printed, random_texts, spell, taskar_rows
 
 import crfocr
-from crfocr import examples
+from crfocr import Recognizer, examples
 from crfocr.alphabet import UNREADABLE
 from crfocr.config import load_config
+from crfocr.data.sample import Example
+from crfocr.image.picture import Picture
+from crfocr.model.scorer import ready
+from crfocr.training.restraint import restrained
 
 
 def write_amounts(count, label=str):
@@ -54,6 +59,25 @@ def test_the_alphabet_narrows():
     recognizer = crfocr.train({"data": data, "training": {"epochs": 1}}).recognizer
     assert recognizer.alphabet.letters == "0123456789" + UNREADABLE
     assert recognizer.read(printed("1O5"))[0].text == "105"
+
+
+def test_a_change_that_the_labels_do_not_need_is_taken_back(base):
+    old, name = base.checkpoint.weights, "conv.head.bias"
+    pictures = [printed(text) for text in ("48213", "7750", "1906", "364", "2.5")]
+    frames = [base.framer.frames(Picture(np.asarray(x))).pixels for x in pictures]
+    bias = old[name].copy()
+    bias[base.alphabet.letters.index(".")] -= 1
+    tuned = replace(base.checkpoint, weights=old | {name: bias})
+    known = [Example(x, y.text) for x, y in zip(frames, base.read(pictures), strict=True)]
+    kept = restrained(old, tuned, known).weights[name]
+    np.testing.assert_allclose(kept - old[name], (bias - old[name]) / 4, atol=1e-5)
+
+    # Labels without the point need enough of the change to silence it.
+    for _ in range(30):
+        if "." in Recognizer(*ready(tuned, "cpu", None)).read(pictures[-1])[0].text:
+            bias[base.alphabet.letters.index(".")] -= 1
+    label = Recognizer(*ready(tuned, "cpu", None)).read(pictures[-1])[0].text
+    assert "." not in label and restrained(old, tuned, [Example(frames[-1], label)]) is tuned
 
 
 def test_a_worse_model_is_not_handed_back(run, base):
