@@ -25,6 +25,7 @@ ODDS = {
     "spare cells": 0.4,
     "long field": 0.12,
     "rule": 0.16,
+    "empty line": 0.45,
     "border": 0.05,
     "neighbour": 0.07,
     "dust": 0.2,
@@ -49,7 +50,10 @@ class Page:
     palest: float
 
 
-def make_page(line: Line, text: str, neighbour: Callable[[], Line], chance: Chance) -> Page:
+def make_page(
+    line: Line, text: str, neighbour: Callable[[], Line], blank: bool, chance: Chance
+) -> Page:
+    """With `blank`, the writing is to be left out."""
     height, width = line.ink.shape
     ink = Box(0, 0, width, height)
     cells = _cells(line, len(text), chance)
@@ -83,7 +87,9 @@ def make_page(line: Line, text: str, neighbour: Callable[[], Line], chance: Chan
     elif is_boxed:
         marks.box(printed, seen(content), chance)
     elif not on_desk:
-        if chance.of_clutter(ODDS["rule"]):
+        if blank and chance.of_clutter(ODDS["empty line"]):  # not to be taken for a dash
+            marks.rule(printed, rows * chance.between(0.3, 0.95), chance)
+        elif chance.of_clutter(ODDS["rule"]):
             # Below most of the ink even if that is tilted, or it would strike the writing out.
             baseline = max(line.baseline, extent(line.ink.sum(1), 0.12)[1])
             y = place.top + baseline * down + em * chance.between(-0.02, 0.3)

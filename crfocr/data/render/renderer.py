@@ -22,7 +22,7 @@ from crfocr.data.render.wear import printed, worn
 from crfocr.data.render.writers import Writers
 from crfocr.errors import CrfocrError
 
-ODDS = {"unreadable": 0.05, "blank": 0.025, "blank cells": 0.12}
+ODDS = {"unreadable": 0.05, "blank": 0.035, "blank cells": 0.12}
 
 
 class Renderer:
@@ -66,7 +66,7 @@ class Renderer:
         if not blank and can_spoil and chance.of(ODDS["unreadable"]):
             ink = spoil_ink(line.ink, label, lambda: neighbour().ink, chance)
             line, label = Line(ink, baseline=len(ink), palest=line.palest), UNREADABLE
-        page = make_page(line, label, neighbour, chance)
+        page = make_page(line, label, neighbour, blank, chance)
         return photograph(page, writing.kind, blank, chance), "" if blank else label
 
 
