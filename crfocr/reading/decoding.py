@@ -42,6 +42,7 @@ class Decoded(NamedTuple):
     letters: Sequence[Letter] = ()
     positions: Sequence[int] = ()
     """With `letters`: the frame at which each is read."""
+    legibility: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -33,9 +33,15 @@ def candidates(reading: Reading) -> list[Guess]:
     return reading.alternatives if reading.confidence else reading.alternatives[:1]
 
 
+def capped(guesses: Sequence[Guess], most: float) -> Sequence[Guess]:
+    """All scaled alike, so that the first has no more than the `most` confidence."""
+    first = guesses[0].confidence
+    return guesses if first <= most else [Guess(text, p / first * most) for text, p in guesses]
+
+
 def revised(reading: Reading, guesses: Sequence[Guess], min_confidence: float) -> Reading:
     """The reading with the first of `guesses` as its text, and the others as its rivals."""
-    best, *rivals = guesses
+    best, *rivals = capped(guesses, reading.legibility)
     status: Status = "ok" if best.text else "blank"
     if best.confidence < min_confidence or not best.confidence:
         status = "review"

@@ -9,6 +9,7 @@ import numpy as np
 from crfocr.alphabet import UNREADABLE
 from crfocr.language.automaton import Indices, Weights
 from crfocr.reading.decoding import Decoded
+from crfocr.reading.evidence import capped
 from crfocr.reading.reading import Guess
 
 
@@ -22,8 +23,5 @@ def legibility(emissions: Weights, lengths: Indices, label: int) -> list[float]:
 def bounded(decoded: Decoded, legible: float) -> Decoded:
     if legible < 0.5:
         return Decoded(UNREADABLE, 1 - legible)
-    if decoded.confidence <= legible:
-        return decoded
-    scale = legible / decoded.confidence
-    rivals = [Guess(text, confidence * scale) for text, confidence in decoded.rivals]
-    return decoded._replace(confidence=legible, rivals=rivals)
+    best, *rivals = capped([Guess("", decoded.confidence), *decoded.rivals], legible)
+    return decoded._replace(confidence=best.confidence, rivals=rivals, legibility=legible)

@@ -43,6 +43,8 @@ class Reading(NamedTuple):
     """Under a type: what the text means. None if it is empty, or has a problem."""
     problem: str | None = None
     """Why it needs review however clear it is, such as a wrong check digit."""
+    legibility: float = 1.0
+    """The chance that the picture is not unreadable. No type or rule lifts a confidence past it."""
 
     def __repr__(self) -> str:
         return f"<Reading {self.source}: {self.status} {self.text!r} {self.confidence:.4f}>"

@@ -175,7 +175,8 @@ class Recognizer:
             decoded = decoder.decode(scores, lengths)
         for index, better in self._over_gaps(strings, decoded, decoder, scores, lengths):
             decoded[index] = better
-        if UNREADABLE in self.alphabet.letters and not checkpoint.architecture.frozen:
+        has_guard = checkpoint.architecture.frozen  # which has weighed this already
+        if UNREADABLE in self.alphabet.letters and raw.independent and not has_guard:
             legible = legibility(scores.emissions, lengths, self.alphabet.letters.index(UNREADABLE))
             decoded = list(map(bounded, decoded, legible))
         if options.greedy:
@@ -222,7 +223,7 @@ def framed(inputs: Input | Iterable[Input], framer: Framer) -> Iterator[Framed]:
 def _reading(
     sample: Sample, frames: Frames, decoded: Decoded, greedy: str, framer: Framer, options: Options
 ) -> Reading:
-    text, confidence, rivals, free, letters, positions = decoded
+    text, confidence, rivals, free, letters, positions, legible = decoded
     if sample.error:
         return Reading(sample, "error", error=sample.error)
     if free and UNREADABLE in free.text:
@@ -241,4 +242,6 @@ def _reading(
     status: Status = "ok" if text else "blank"
     if confidence < options.min_confidence or doubtful:
         status = "review"
-    return Reading(sample, status, text, confidence, letters, rivals, free, greedy)
+    return Reading(
+        sample, status, text, confidence, letters, rivals, free, greedy, legibility=legible
+    )

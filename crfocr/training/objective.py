@@ -64,13 +64,14 @@ class Objective:
         self.held[self.model.alphabet.encode([self.absent])[0]] = True
 
     def loss(self, examples: Labelled, transitions: bool = True, guide: float = 0) -> Tensor:
-        scores: Scores[Tensor] = self.model(examples.batch).weighted(1, transitions)
+        whole: Scores[Tensor] = self.model(examples.batch)
+        scores = whole.weighted(1, transitions)
         if self.absent and (links := scores.transitions) is not None:
             links = torch.where(self.held[:, None] | self.held, links.detach(), links)
             scores = replace(scores, transitions=links)
         batch, labels, counts, unreadable = examples
         log_p = self.model.topology.log_prob(scores, batch.packing, labels, counts)
-        if any(unreadable) and scores.independent:
+        if any(unreadable) and whole.independent:
             # Any frame may say so, and the others what they see. If those had to be blank,
             # struck-out letters would teach a network to drop the letters that it doubts.
             odds = log_odds(scores.emissions, self.model.alphabet.letters.index(UNREADABLE))

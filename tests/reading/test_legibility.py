@@ -9,8 +9,12 @@ from support import enumerate_strings, printed
 
 from crfocr import Scores
 from crfocr.alphabet import UNREADABLE
+from crfocr.data.sample import Example
+from crfocr.image.picture import Picture
+from crfocr.model.torch_scorer import model_of
 from crfocr.reading.legibility import legibility
-from crfocr.training.objective import in_any_frame, log_odds
+from crfocr.training.objective import Objective, in_any_frame, labelled, log_odds
+from crfocr.training.processes import Processes
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -42,13 +46,27 @@ class Flagging:
         return lambda: scores
 
 
-@pytest.mark.parametrize("pattern", [None, r"\d+"])
-def test_the_ngram_cannot_talk_a_doubt_away(base, pattern):
+@pytest.mark.parametrize("rule", [{}, {"pattern": r"\d+"}, {"type": "ean"}], ids=str)
+def test_no_ngram_pattern_or_check_digit_talks_a_doubt_away(base, rule):
     def read(chance):
-        return replace(base, scorer=Flagging(base, chance)).read(picture, pattern=pattern)[0]
+        flagging = replace(base, scorer=Flagging(base, chance))
+        return flagging.read(printed("4006381333931"), top=2, **rule)[0]
 
-    picture = printed("48213")
-    assert read(1e-4).status == "ok"
+    assert read(1e-4).status == "ok" and read(0.6).status == "unreadable"
     doubted = read(0.3)
-    assert (doubted.status, doubted.text) == ("review", "48213")
+    assert (doubted.status, doubted.text) == ("review", "4006381333931")
     assert doubted.confidence == pytest.approx(0.7, abs=0.02)
+
+
+def test_the_loss_of_a_batch_is_that_of_its_lines(base):
+    """Though they differ in length, and only some are unreadable."""
+    model, texts = model_of(base.checkpoint).eval(), [UNREADABLE, "4821", UNREADABLE]
+    pictures = (Picture(np.asarray(printed(x))) for x in ("48213 77", "4821", "48"))
+    lines = [base.framer.frames(picture).pixels for picture in pictures]
+    objective = Objective(model, [], 0, Processes(torch.device("cpu")), False)
+    expected = objective.loss(labelled(model, [Example(lines[1], texts[1])])).item()
+    for line in lines[::2]:
+        p = model(model.batch([line])).emissions.double().softmax(1)
+        expected -= (1 - (1 - p[:, base.alphabet.letters.index(UNREADABLE)]).prod()).log().item()
+    found = objective.loss(labelled(model, list(map(Example, lines, texts))))
+    assert found.item() == pytest.approx(expected, rel=1e-4)
