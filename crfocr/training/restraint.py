@@ -8,8 +8,10 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from crfocr.data.sample import Example, Sample
-from crfocr.evaluation.metrics import Accuracy
 from crfocr.image.framer import Frames
 from crfocr.model.checkpoint import Checkpoint
 from crfocr.model.scorer import ready
@@ -20,23 +22,26 @@ from crfocr.training.recipes import recipe_for
 from crfocr.training.tuning import between
 
 _FEW_LABELS = 300  # more of them hold the weights in place themselves
-# The last labels to be learnt are the odd and the wrong ones. So many may stay unlearnt:
-_SLACK, _SLACK_SHARE = 2, 0.25  # the latter of those that tuning mended
+_SURE_ENOUGH = 0.95  # of the mean confidence that the whole change gives the labels
 
 
 def restrained(old: Arrays, tuned: Checkpoint, examples: Sequence[Example]) -> Checkpoint:
-    """The model nearest to the `old` weights that reads `examples` about as well as `tuned`."""
+    """The model nearest to the `old` weights that reads every example which `tuned` does."""
     shares = recipe_for(tuned.architecture.framer).lesser_shares
     if not shares or len(examples) > _FEW_LABELS:
         return tuned
-    before, after = (_errors(x, examples) for x in (replace(tuned, weights=old), tuned))
-    enough = after + min(_SLACK, _SLACK_SHARE * (before - after))
-    nearer = (replace(tuned, weights=between(old, tuned.weights, share)) for share in shares)
-    return next((x for x in nearer if _errors(x, examples) <= enough), tuned)
+    wanted = _confidences(tuned, examples)
+    for share in shares:
+        nearer = replace(tuned, weights=between(old, tuned.weights, share))
+        found = _confidences(nearer, examples)
+        if found[wanted > 0].all() and found.sum() >= _SURE_ENOUGH * wanted.sum():
+            return nearer
+    return tuned
 
 
-def _errors(checkpoint: Checkpoint, examples: Sequence[Example]) -> int:
+def _confidences(checkpoint: Checkpoint, examples: Sequence[Example]) -> NDArray[np.float64]:
+    """0 where an example is misread."""
     recognizer = Recognizer(*ready(checkpoint, "cpu", None))
     framed = ((Sample("", text=x.text), Frames(x.frames)) for x in examples)
     readings = itertools.chain(*recognizer.read_framed(framed, Options(letters=False)))
-    return Accuracy.of(readings, recognizer.framer.topology.aligned).wrong_words
+    return np.array([x.confidence if x.text == x.sample.text else 0.0 for x in readings])

@@ -124,7 +124,9 @@ def _finish(loop: Loop, device: str) -> Result:
     plan, objective, dataset = loop.plan, loop.optimizer.objective, loop.plan.dataset
     checkpoint, provenance = loop.kept(), _provenance(plan)
     if plan.before and not plan.config.data.render.wanted:
-        checkpoint = restrained(plan.initial.weights, checkpoint, dataset.train)
+        checkpoint = restrained(
+            plan.initial.weights, checkpoint, dataset.train[: len(dataset.texts)]
+        )
     objective.model.load_arrays(checkpoint.weights)
     if dataset.validation:
         scorer, tuned = TorchScorer(objective.model), plan.before is not None

@@ -80,6 +80,15 @@ def test_a_change_that_the_labels_do_not_need_is_taken_back(base):
     assert "." not in label and restrained(old, tuned, [Example(frames[-1], label)]) is tuned
 
 
+def test_a_rare_correction_is_learnt():
+    write_amounts(24)
+    for name in ("a", "b"):
+        printed("nil", 28 if name == "a" else 24).save(f"{name}.png")
+    Path("t.csv").write_text(Path("t.csv").read_text() + "a.png,0\nb.png,0\n")
+    config = {"data": {"train": "t.csv", "validation": 0}, "training": {"epochs": 40}}
+    assert [x.text for x in crfocr.train(config).recognizer.read(["a.png", "b.png"])] == ["0", "0"]
+
+
 def test_a_worse_model_is_not_handed_back(run, base):
     write_amounts(30)
     Path("c.yaml").write_text("data: {train: t.csv, validation: 0.3}")
