@@ -5,7 +5,7 @@ data:
   render:
     fonts: [../data/sources/print, ../data/sources/segments]
     hands: ../data/sources/hand
-    ink: [../data/sources/pen.npz, ../data/sources/words.npz, ../data/sources/digits.npz]
+    ink: [../data/sources/pen.npz, ../data/sources/spliced.npz, ../data/sources/digits.npz]
     words: ../data/sources/words.txt
     pictures: 10000
 context:

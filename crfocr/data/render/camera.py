@@ -18,6 +18,8 @@ from crfocr.data.render.wear import stroke_darkness
 
 ODDS = {
     "sign": 0.35,
+    "painted sign": 0.12,
+    "sheen": 0.15,
     "pencil": 0.14,
     "blur": 0.16,
     "few pixels": 0.16,
@@ -35,6 +37,7 @@ ODDS = {
     "light on dark": 0.07,
     "light on dark sign": 0.5,
 }
+SIGN_ODDS = {Kind.PRINT: ODDS["sign"], Kind.HAND_FONT: ODDS["painted sign"]}
 FEWEST_PIXELS_IN_PRINT, FEWEST_PIXELS_BY_HAND = 12, 20
 """In an em."""
 
@@ -42,7 +45,7 @@ FEWEST_PIXELS_IN_PRINT, FEWEST_PIXELS_BY_HAND = 12, 20
 def photograph(page: Page, kind: Kind, blank: bool, chance: Chance) -> Greys:
     """With `blank`, the same picture without its writing."""
     is_print = kind is Kind.PRINT
-    is_sign = is_print and chance.of_clutter(ODDS["sign"])
+    is_sign = chance.of_clutter(SIGN_ODDS.get(kind, 0))
     blur, shrink = max(page.letter_size * chance.between(0.004, 0.016), 0.25), 1.0
     if chance.of_clutter(ODDS["blur"] * (2 if is_sign else 1)):
         blur = max(page.letter_size * chance.between(0.02, 0.042 if is_print else 0.028), blur)
@@ -55,7 +58,8 @@ def photograph(page: Page, kind: Kind, blank: bool, chance: Chance) -> Greys:
     kept = min(stroke_darkness(page.writing, math.hypot(blur, 0.45 / shrink)), 1)
     contrast = max(darkness * page.palest * kept, 0.05)
     writing = np.zeros_like(page.writing) if blank else page.writing
-    ink = np.maximum(writing * darkness, page.stains * (darkness * page.palest))
+    fill = _sheen(len(writing), chance) if is_sign and chance.of(ODDS["sheen"]) else 1
+    ink = np.maximum(writing * fill * darkness, page.stains * (darkness * page.palest))
     ink = np.maximum(ink, page.printed)
 
     if page.palest == 1 and not is_sign and blur < 1 and chance.of_clutter(ODDS["binarised"]):
@@ -104,13 +108,21 @@ def _guilloche(shape: tuple[int, ...], chance: Chance) -> Layer:
     return lines
 
 
+def _sheen(rows: int, chance: Chance) -> Layer:
+    """How dark metal or graded letters are, from top to bottom."""
+    phase = np.linspace(0, chance.between(3, 10), rows, dtype=np.float32) + chance.between(0, 7)
+    darkness: Layer = 1 - chance.between(0.1, 0.35) * (1 + np.sin(phase)[:, None])
+    return darkness
+
+
 def _outline(writing: Layer, chance: Chance) -> Layer:
-    """An edge or a drop shadow round the letters, lighter or darker than the ground."""
-    if chance.of(0.5):
-        edge = dilated(writing, 5, 5)
+    """An edge, a shadow or the sides of raised letters, lighter or darker than the ground."""
+    if chance.of(0.4):
+        edge = dilated(writing, *chance.pick(((3, 3), (5, 5), (5, 5), (7, 7))))
     else:
-        edge = np.roll(writing, (chance.integer(1, 3), chance.integer(-3, 3)), (0, 1))
-    return edge * chance.between(-0.45, 0.7)
+        offset = np.array([chance.integer(-2, 4), chance.integer(-4, 4)])
+        edge = np.maximum(*(np.roll(writing, step, (0, 1)) for step in (offset, offset // 2)))
+    return edge * chance.between(-0.55, 1.2)
 
 
 def _lit(light: Layer, page: Page, chance: Chance) -> Layer:

@@ -137,9 +137,9 @@ def _bent(ink: Layer, baseline: float, style: Style, chance: Chance) -> tuple[La
     rise, zoom = chance.normal(0.015 * min(width, 4 * EM)) * along, np.ones_like(along)
     if not style.in_cells:
         if chance.of_clutter(ODDS["steep"]):
-            rise += chance.normal(0.08 * min(width, 4 * EM)) * along
+            rise += chance.normal(0.11 * min(width, 4 * EM)) * along
         if chance.of_clutter(ODDS["arched"]):
-            rise += chance.normal(0.2 * min(width, 4 * EM)) * (along**2 - 0.1)
+            rise += chance.normal(0.35 * min(width, 4 * EM)) * (along**2 - 0.1)
         if chance.of_clutter(ODDS["perspective"]):
             zoom += chance.between(-0.35, 0.35) * along
     extra = int(abs(rise).max() + (zoom.max() - 1) * height)

@@ -17,7 +17,7 @@ ODDS = {
     "touching": 0.45,
     "condensed": 0.14,
     "italic": 0.15,
-    "uneven print": 0.04,
+    "uneven print": 0.07,
     "copperplate": 0.4,
 }
 SEPARATE_LETTERS = (Kind.PEN_LETTERS, Kind.PEN_DIGITS, Kind.SCAN_LETTERS)
@@ -62,7 +62,7 @@ def choose_style(writing: Writing, chance: Chance) -> Style:
         return Style(unevenness, stretch, slant, tracking, pitch, in_cells)
 
     if separate:
-        slant = 0.05 + chance.normal(0.1) if in_cells else 0.1 + chance.normal(0.18)
+        slant = 0.05 + chance.normal(0.1) if in_cells else 0.13 + chance.normal(0.21)
         return Style(chance.between(0.3, 1), stretch, slant, tracking, pitch, in_cells)
 
     unevenness, own_slant = chance.between(0.1, 0.6), _slant_of(writing)

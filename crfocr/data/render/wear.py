@@ -18,7 +18,7 @@ ODDS = {
     "broad nib": 0.25,
     "patchy": 0.22,
     "streaks": 0.1,
-    "hollow": 0.015,
+    "hollow": 0.03,
 }
 THIN_ODDS = {
     Kind.PRINT: ODDS["thin"],

@@ -20,7 +20,7 @@ SHARES = {
     Kind.PEN_DIGITS: 13,
     Kind.SCAN_LETTERS: 5,
     Kind.PEN_WORDS: 13,
-    Kind.SCAN_WORDS: 4,
+    Kind.SCAN_WORDS: 7,
 }
 """Among the kinds that there are sources for."""
 ODDS = {
