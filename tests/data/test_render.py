@@ -120,6 +120,14 @@ def test_an_empty_text_is_blank_paper():
     assert {label for _, label in draw(renderer, 100)} == {""}
 
 
+def test_a_lone_dash_is_flat_and_ends_inside_its_picture():
+    pictures = draw(Renderer(fonts=[SANS], texts=one_of("-"), clutter=0), 100)
+    inks = [greys < np.median(greys) - 30 for greys, label in pictures if label == "-"]
+    assert len(inks) > 80 and all(ink.any() for ink in inks)
+    assert np.median([ink.any(0).sum() / ink.any(1).sum() for ink in inks]) > 4
+    assert np.mean([ink[:, [0, -1]].any() for ink in inks]) < 0.1
+
+
 def test_texts_that_no_font_spells_are_skipped_or_if_all_are_so_reported():
     assert legible_labels(Renderer(fonts=[SANS], texts=one_of("abc\n漢字")), 30) == {"abc"}
     with pytest.raises(CrfocrError, match="'字漢'"):
