@@ -111,7 +111,7 @@ class Replay:
         framer, self.random = architecture.framer, np.random.default_rng(config.training.seed)
         source = rendered(config.data.render, [], config.data.alphabet, framer)
         rendering = Rendering(source.make, Alphabet(architecture.alphabet), config.training.seed)
-        workers = max(len(os.sched_getaffinity(0)) - 1, 1)
+        workers = max(os.process_cpu_count() - 1, 1)
         lots = iter(DataLoader(rendering, None, num_workers=workers, collate_fn=dict))
         self.lots, self.column = queue.SimpleQueue(), framer.width
         threading.Thread(target=lambda: list(map(self.lots.put, lots)), daemon=True).start()

@@ -133,7 +133,7 @@ def _page_count(files: list[str]) -> int:
     )
 
 
-def _file_writer(out: Path, form: "Form") -> AbstractContextManager[Writer]:
+def _file_writer(out: Path, form: Form) -> AbstractContextManager[Writer]:
     if out.suffix.lower() == ".csv":
         return _csv_file(out, form.names)
     from crfocr.forms.spreadsheet import workbook

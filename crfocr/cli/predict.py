@@ -106,7 +106,7 @@ def _terminal_writer() -> Writer:
     return lambda reading: terminal.print(reading_text(reading), soft_wrap=True)
 
 
-def _write_plain(reading: "Reading") -> None:
+def _write_plain(reading: Reading) -> None:
     """source, text, confidence, status; then text and confidence of the free reading and rivals."""
     line = f"{printable(reading.source)}\t{printable(reading.text)}\t{reading.confidence:.4f}"
     line += f"\t{reading.status}"
@@ -115,7 +115,7 @@ def _write_plain(reading: "Reading") -> None:
     sys.stdout.write(line + "\n")
 
 
-def _write_json(reading: "Reading") -> None:
+def _write_json(reading: Reading) -> None:
     sys.stdout.write(json.dumps(reading.to_dict()) + "\n")
 
 
@@ -124,7 +124,7 @@ def _csv_writer(top: int, typed: bool) -> Writer:
     header = ["source", "status", "text", "confidence", "free_text", "error", *rivals]
     write_row = csv_writer(sys.stdout, [*header, "value", "problem"] if typed else header)
 
-    def write(reading: "Reading") -> None:
+    def write(reading: Reading) -> None:
         row: list[object] = [reading.source, reading.status, reading.text]
         row += [f"{reading.confidence:.4f}", reading.free and reading.free.text, reading.error]
         for text, confidence in reading.rivals:

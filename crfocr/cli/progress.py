@@ -20,7 +20,7 @@ _SHORT = 1  # second: reading that ends sooner shows no progress
 
 
 @contextmanager
-def training_display() -> Iterator[Callable[["Progress"], None]]:
+def training_display() -> Iterator[Callable[[Progress], None]]:
     if os.environ.get("RANK", "0") != "0":
         yield lambda progress: None
     elif sys.stderr.isatty():
@@ -56,7 +56,7 @@ def reading_display(
         yield update
 
 
-def _reading_bar(total: int) -> "Bar":
+def _reading_bar(total: int) -> Bar:
     from rich import progress as bars
     from rich.console import Console
 
@@ -75,7 +75,7 @@ def _reading_bar(total: int) -> "Bar":
     return bar
 
 
-def _figures(progress: "Progress") -> str:
+def _figures(progress: Progress) -> str:
     if not progress.history:
         return ""
     text = f"loss {progress.history[-1].loss:.4f}"
@@ -91,13 +91,13 @@ class _Log:
     def __init__(self) -> None:
         self.last = time.monotonic()
 
-    def __call__(self, progress: "Progress") -> None:
+    def __call__(self, progress: Progress) -> None:
         if progress.done == len(progress.history) and time.monotonic() - self.last > _LOG_EVERY:
             self.last = time.monotonic()
             say(f"epoch {len(progress.history)}/{progress.epochs}   {_figures(progress)}")
 
 
-def _live() -> Iterator[Callable[["Progress"], None]]:
+def _live() -> Iterator[Callable[[Progress], None]]:
     from rich import progress as bars
     from rich.console import Console, Group
     from rich.live import Live
@@ -113,7 +113,7 @@ def _live() -> Iterator[Callable[["Progress"], None]]:
     )
     task, figures = bar.add_task("reading the data", total=None), Text()
 
-    def update(progress: "Progress") -> None:
+    def update(progress: Progress) -> None:
         epoch = f"epoch {min(int(progress.done) + 1, progress.epochs)}/{progress.epochs}"
         bar.update(task, description=epoch, completed=progress.done, total=progress.epochs)
         figures.plain = f"  {_figures(progress)}"

@@ -47,7 +47,7 @@ def print_tables(tables: Iterable[Table]) -> None:
             console().print(Text(note, "dim"))
 
 
-def reading_text(reading: "Reading") -> Text:
+def reading_text(reading: Reading) -> Text:
     """Doubtful letters are underlined, and named with their runner-up."""
     line, doubts = Text(), []
     for letter in reading.letters:
@@ -75,7 +75,7 @@ def reading_text(reading: "Reading") -> Text:
     return line
 
 
-def page_text(page: "PageReading") -> Text:
+def page_text(page: PageReading) -> Text:
     """A heading, a line for each field, and what is wrong."""
     text = Text(f"{printable(page.source)}, page {page.page}  ")
     text.append(page.status, "bold green" if page.status == "ok" else "bold magenta")
@@ -94,7 +94,7 @@ def page_text(page: "PageReading") -> Text:
     return text
 
 
-def _confidence_text(reading: "Reading") -> Text:
+def _confidence_text(reading: Reading) -> Text:
     if not reading.text:
         return Text(" " * 9)
     colour = "yellow" if reading.confidence >= 0.5 else "red"
@@ -103,7 +103,7 @@ def _confidence_text(reading: "Reading") -> Text:
     )
 
 
-def picture_text(greys: "Greys", columns: int) -> str:
+def picture_text(greys: Greys, columns: int) -> str:
     """Two pixels a character, scaled down to fit."""
     import numpy as np
     from PIL import Image

@@ -68,7 +68,7 @@ def review(
     def open_model(model: str) -> Recognizer:
         return Recognizer.load(model, device, threads).constrain(lexicon, pattern, type)
 
-    def open_form(path: Path, model: str = checkpoint) -> "Form":
+    def open_form(path: Path, model: str = checkpoint) -> Form:
         from crfocr.forms.form import Form
 
         return Form.load(path, model, device, threads)
@@ -88,7 +88,7 @@ def review(
         _show(partial(Desk, begin, designer), port, browser, table)
 
 
-def _show(open_desk: "partial[Desk]", port: int, browser: bool, table: Path) -> None:
+def _show(open_desk: partial[Desk], port: int, browser: bool, table: Path) -> None:
     import secrets
     import threading
     import webbrowser

@@ -68,13 +68,13 @@ def _show_form(path: Path, scan: Path | None, out: Path | None) -> None:
         say("Add --out FILE.png to draw the boxes.")
 
 
-def _load(name: str) -> "Checkpoint":
+def _load(name: str) -> Checkpoint:
     from crfocr.model.scorer import open_model
 
     return open_model(name, "cpu", None)[0]
 
 
-def _show_checkpoint(checkpoint: "Checkpoint", out: Path | None) -> None:
+def _show_checkpoint(checkpoint: Checkpoint, out: Path | None) -> None:
     from crfocr.alphabet import UNREADABLE
     from crfocr.cli.render import print_tables
 
@@ -110,7 +110,7 @@ def _show_data(
     source: Path,
     out: Path | None,
     count: int,
-    checkpoint: "Checkpoint | None",
+    checkpoint: Checkpoint | None,
     cut: bool,
     cells: int | None,
 ) -> None:

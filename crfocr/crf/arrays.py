@@ -7,14 +7,14 @@ operators, slices and most names, which `library` gives. The rest of this module
 import math
 from contextlib import AbstractContextManager
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-Array: TypeAlias = Any
+type Array = Any
 """A torch tensor or a numpy array. Those of one call are all of one kind."""
 _POOLED_ROWS = 512  # fewer do not repay the extra operations
 _ONE_THREAD = 1 << 18  # multiplications; past them numpy starts threads, which slow torch's down

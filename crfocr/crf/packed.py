@@ -17,7 +17,7 @@ class PackedScores(NamedTuple):
     matrix: Array | None = None
     """For each packed row past the first step, the matrix of `transitions` that leads into it."""
 
-    def in_faster_library(self) -> "PackedScores":
+    def in_faster_library(self) -> PackedScores:
         """Tensors as they are or, where each step is small, numpy's views of them."""
         emissions = self.scores.emissions
         small = self.packing.filled * emissions.shape[1] ** 2 <= _SMALL_STEP
@@ -49,7 +49,7 @@ class PackedScores(NamedTuple):
             return None
         return split(self.matrix, self.packing.sizes[1:])
 
-    def path(self, labels: Array) -> "Path":
+    def path(self, labels: Array) -> Path:
         """Where the scores of packed labels lie."""
         count = self.scores.emissions.shape[1]
         if int(labels.min()) < 0 or int(labels.max()) >= count:
@@ -60,7 +60,7 @@ class PackedScores(NamedTuple):
             pairs += self.matrix * count**2
         return Path(starts + labels, pairs)
 
-    def path_scores(self, rows: Array, path: "Path") -> Array:
+    def path_scores(self, rows: Array, path: Path) -> Array:
         """What each packed row adds to the score of a path."""
         scores = take(rows.reshape(-1), path.emissions)
         later = scores[self.packing.filled :]

@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 
 from crfocr.crf.arrays import Array, add_at, cast, library, put, take, zeros
-from crfocr.crf.scores import Table
 
 
 class Packing:
@@ -42,7 +41,7 @@ class Packing:
         """The source row of each packed row."""
 
     @cached_property
-    def in_numpy(self) -> "Packing":
+    def in_numpy(self) -> Packing:
         """The same, with numpy arrays for its indices."""
         return _NumpyPacking(self.lengths, self.device, self._stride)
 
@@ -67,14 +66,14 @@ class Packing:
         steps = self.lengths[self._order[: self.filled]] - 1
         return self._index(self._begins[steps] + np.arange(self.filled))
 
-    def total(self, values: Table) -> Table:
+    def total[Table: Array](self, values: Table) -> Table:
         """Sum a value a packed row into one a sequence, in float64: sequences may be long."""
         values = cast(values, library(values).float64)
         totals: Table = zeros(self.lengths.shape, like=values)
         add_at(totals, self.sequence, values)
         return totals
 
-    def unpack(self, rows: Table, count: int, padding: int = 0) -> Table:
+    def unpack[Table: Array](self, rows: Table, count: int, padding: int = 0) -> Table:
         """Packed rows back in a source table of `count` rows."""
         if count == self.rows:  # gathering is several times as fast as scattering
             table: Table = take(rows, self._packed)

@@ -42,7 +42,7 @@ def evaluate(packed: PackedScores, labels: Tensor | None) -> Tensor:
     if recursion is None:
         return logspace.evaluate(packed, labels)
     tables = packed.scores.tables()
-    result: Tensor = _Differentiable.apply(recursion, packed, labels, *tables)  # type: ignore[no-untyped-call]
+    result: Tensor = _Differentiable.apply(recursion, packed, labels, *tables)
     return result
 
 

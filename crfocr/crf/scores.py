@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, cast
-
-Table = TypeVar("Table", bound=Any)
-"""A torch tensor or a numpy array."""
-Other = TypeVar("Other", bound=Any)
+from typing import Any, cast
 
 
 @dataclass(frozen=True)
-class Scores(Generic[Table]):
-    """Sequences lie end to end. A feature may leave out any table; a model gives emissions."""
+class Scores[Table: Any]:
+    """Torch tensors or numpy arrays, in which sequences lie end to end.
+
+    A feature may leave out any table; a model gives emissions.
+    """
 
     emissions: Table = cast(Any, None)  # noqa: RUF009
     """(positions, labels). From a feature also (labels,), for all positions."""
@@ -30,18 +29,18 @@ class Scores(Generic[Table]):
     def tables(self) -> tuple[Table, Table | None, Table | None, Table | None]:
         return self.emissions, self.transitions, self.start, self.stop
 
-    def map(self, change: Callable[[Table], Other]) -> "Scores[Other]":
+    def map[Other: Any](self, change: Callable[[Table], Other]) -> Scores[Other]:
         changed: list[Any] = [None if table is None else change(table) for table in self.tables()]
         return Scores(*changed)
 
-    def at(self, rows: Any) -> "Scores[Table]":
+    def at(self, rows: Any) -> Scores[Table]:
         """Those of these positions."""
         transitions = self.transitions
         if transitions is not None and transitions.ndim == 3:
             transitions = transitions[rows]
         return Scores(self.emissions[rows], transitions, self.start, self.stop)
 
-    def weighted(self, emissions: float, transitions: float) -> "Scores[Table]":
+    def weighted(self, emissions: float, transitions: float) -> Scores[Table]:
         """Start and stop count as transitions."""
         if emissions == transitions == 1:
             return self
@@ -50,7 +49,7 @@ class Scores(Generic[Table]):
         links = Scores(None, self.transitions, self.start, self.stop)
         return Scores(self.emissions * emissions) + links.map(lambda x: cast(Any, x) * transitions)
 
-    def __add__(self, other: "Scores[Table]") -> "Scores[Table]":
+    def __add__(self, other: Scores[Table]) -> Scores[Table]:
         pairs = zip(self.tables(), other.tables(), strict=True)
         sums: list[Any] = [a if b is None else b if a is None else a + b for a, b in pairs]
         return Scores(*sums)

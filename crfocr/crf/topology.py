@@ -38,8 +38,8 @@ class Topology(ABC):
 
     @abstractmethod
     def log_prob(
-        self, scores: "Scores[Tensor]", packing: "Packing", strings: "Tensor", counts: list[int]
-    ) -> "Tensor":
+        self, scores: Scores[Tensor], packing: Packing, strings: Tensor, counts: list[int]
+    ) -> Tensor:
         """log p of a string for each sequence. `strings` lie end to end, `counts` long."""
 
 
@@ -57,8 +57,8 @@ class OneLetterAFrame(Topology):
         return last[:0], last[:0]
 
     def log_prob(
-        self, scores: "Scores[Tensor]", packing: "Packing", strings: "Tensor", counts: list[int]
-    ) -> "Tensor":
+        self, scores: Scores[Tensor], packing: Packing, strings: Tensor, counts: list[int]
+    ) -> Tensor:
         from crfocr.crf.likelihood import path_log_prob
 
         return path_log_prob(scores, packing, strings)
@@ -84,8 +84,8 @@ class Ctc(Topology):
         return index, np.concatenate([np.full(len(last), letters), last[in_letter]])
 
     def log_prob(
-        self, scores: "Scores[Tensor]", packing: "Packing", strings: "Tensor", counts: list[int]
-    ) -> "Tensor":
+        self, scores: Scores[Tensor], packing: Packing, strings: Tensor, counts: list[int]
+    ) -> Tensor:
         from crfocr.crf.likelihood import ctc_log_prob
 
         return ctc_log_prob(scores, packing, strings, counts)

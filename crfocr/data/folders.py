@@ -106,7 +106,7 @@ def read_word(folder: Path) -> Picture:
             letters.append(ink_of(page.writing.greys))
     if not letters:
         raise CrfocrError(f"{folder}: not a folder of one picture a letter")
-    height, width = np.max([letter.shape for letter in letters], axis=0)
+    height, width = (max(letter.shape[axis] for letter in letters) for axis in (0, 1))
     strip = np.zeros((height, len(letters), width), np.uint8)
     for index, letter in enumerate(letters):
         strip[: letter.shape[0], index, : letter.shape[1]] = letter

@@ -180,7 +180,7 @@ def _lines(path: Path) -> Iterator[Line]:
         while True:
             try:
                 block = file.read(_BLOCK)
-            except (EOFError, zlib.error, gzip.BadGzipFile):
+            except EOFError, zlib.error, gzip.BadGzipFile:
                 raise CrfocrError(f"{path}: the gzip data is damaged or cut short") from None
             text = rest + (block if size else block.removeprefix(b"\xef\xbb\xbf"))
             size += len(block)

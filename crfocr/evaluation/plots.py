@@ -86,15 +86,15 @@ def confusion_figure(evaluation: Evaluation) -> Figure:
     figure = Figure(figsize=(8.5, height), layout="constrained")
     axes = figure.subplots()
     # By the square root, so that one common confusion does not wash out the others.
-    shade = mpl.colors.PowerNorm(0.5, vmin=0, vmax=max(counts.max(initial=0), 1))
+    shade = mpl.colors.PowerNorm(0.5, vmin=0, vmax=int(counts.max(initial=1)))
     image = axes.imshow(np.ma.masked_equal(counts, 0), cmap="Reds", norm=shade)
     _label_axes(axes, list(map(visible, letters)), list(map(visible, truths)))
     axes.set(title="Confusions (right readings left out)", xlabel="read as", ylabel="true")
     if len(letters) > _FEW_LABELS:
         figure.colorbar(image, shrink=0.8, ticks=MaxNLocator(integer=True))
         return figure
-    for row, column in np.argwhere(counts):
-        count = counts[row, column]
+    for row, column in np.argwhere(counts).tolist():
+        count = int(counts[row, column])
         colour = "white" if shade(count) > 0.6 else "black"
         axes.text(column, row, str(count), color=colour, ha="center", va="center", size=7)
     return figure

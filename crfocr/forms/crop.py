@@ -37,11 +37,11 @@ class Crop(NamedTuple):
         left, last = self.columns.take([box.left, box.right - 1], mode="clip").tolist()
         return pixels.mapped_box(Box(left, box.top, last + 1, box.bottom), self.to_scan)
 
-    def boxed(self) -> "Crop":
+    def boxed(self) -> Crop:
         """Without what overflows sideways, for a model that divides a picture into equal cells."""
         return self._with(np.arange(self.box.left, self.box.right))
 
-    def closed_up(self, cells: int) -> "Crop":
+    def closed_up(self, cells: int) -> Crop:
         """Letters in cells stand so far apart that a line model reads spaces between them.
 
         Here they stand as in a word, and only an empty cell is a space.
@@ -60,5 +60,5 @@ class Crop(NamedTuple):
             kept[begin + half : max(end - half, 0)] = False
         return self._with(np.flatnonzero(kept)) if kept.sum() > 1 else self
 
-    def _with(self, columns: Indices) -> "Crop":
+    def _with(self, columns: Indices) -> Crop:
         return self._replace(clean=self.clean.take(columns, 1), columns=self.columns[columns])

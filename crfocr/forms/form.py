@@ -153,7 +153,7 @@ class Form:
         else:
             pairs = zip(samples, crops, strict=True)
             readings = [read_tick(x, crop.inked, options.min_confidence) for x, crop in pairs]
-        return map(_placed, readings, crops)
+        return map(_placed, readings, crops, strict=True)
 
     def _jointly(self, readings: dict[str, Reading], min_confidence: float) -> dict[str, Reading]:
         rules = self.layout.rules

@@ -53,7 +53,7 @@ class Rule:
             sides = [tree.left, *tree.comparators]
             terms = [_term(side, fields) for side in sides]
             comparisons = [_COMPARISONS[type(sign)] for sign in tree.ops]
-        except (SyntaxError, ValueError, KeyError, RecursionError, MemoryError):
+        except SyntaxError, ValueError, KeyError, RecursionError, MemoryError:
             raise UsageError(_ALLOWED) from None
         names = dict.fromkeys(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
         if not names:

@@ -54,7 +54,7 @@ class Framer(Record):
         """Whether what was read as blank shows a lone stroke, which a rule resembles."""
         return False
 
-    def with_cells(self, cells: int | None) -> "Framer":
+    def with_cells(self, cells: int | None) -> Framer:
         """For pictures that are strips of so many equal cells."""
         raise NotImplementedError
 

@@ -92,7 +92,7 @@ def _upright(image: Image.Image) -> Image.Image:
     _load(image)  # turns a TIFF, and drops its tag
     try:
         turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, struct.error):  # broken EXIF: viewers ignore it too
+    except SyntaxError, ValueError, struct.error:  # broken EXIF: viewers ignore it too
         return image
     return image if turn is None else image.transpose(turn)
 

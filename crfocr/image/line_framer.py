@@ -80,7 +80,7 @@ class GreyFramer(ColumnFramer):
     def picture(self, frames: Frames) -> Greys:
         values = side_by_side(frames.pixels, gap=0).astype(np.float32)
         values = values[:, : values.shape[1] - np.flip(values.any(0)).argmax()]  # less the padding
-        greys: Greys = np.uint8(255 * (values - values.min()) / (np.ptp(values) or 1))  # type: ignore[assignment]
+        greys: Greys = np.uint8(255 * (values - values.min()) / (np.ptp(values) or 1))
         return greys
 
     def _scaled_width(self, line: Box) -> float:

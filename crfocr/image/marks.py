@@ -1,8 +1,11 @@
 """Finds strokes of any strength, by their contrast with the paper right beside them."""
 
-import numpy as np
+from typing import Any
 
-from crfocr.image.picture import Greys, Ink, Mask, Pixels
+import numpy as np
+from numpy.typing import NDArray
+
+from crfocr.image.picture import Greys, Ink, Mask
 
 _FAINTEST = 4  # of 255: less is rounding or the blocks of a JPEG
 _ABOVE_GRAIN = 2  # times the median contrast, which is that of the paper's grain or pattern
@@ -24,7 +27,7 @@ def noise_ceiling(contrast: Ink, paper: Mask) -> float:
     return _FAINTEST + _ABOVE_GRAIN * grain + _RINGING * int(contrast.max())
 
 
-def dilated(pixels: Pixels, down: int, across: int) -> Pixels:
+def dilated[Pixels: NDArray[Any]](pixels: Pixels, down: int, across: int) -> Pixels:
     """The maximum within so many pixels each way."""
     wide = pixels.copy()
     for lines, reach in ((wide, down), (wide.T, across)):
@@ -37,6 +40,6 @@ def dilated(pixels: Pixels, down: int, across: int) -> Pixels:
     return wide
 
 
-def eroded(pixels: Pixels, down: int, across: int) -> Pixels:
+def eroded[Pixels: NDArray[Any]](pixels: Pixels, down: int, across: int) -> Pixels:
     """The minimum within so many pixels each way."""
     return ~dilated(~pixels, down, across)

@@ -38,7 +38,7 @@ class PaddleFramer(GreyFramer):
         return self.squeeze * super()._scaled_width(line)
 
     def _levels(self, greys: FramePixels) -> FramePixels:
-        return greys / 127.5 - 1
+        return np.asarray(greys / 127.5 - 1)
 
     def _count(self, width: int) -> int:
         return math.ceil(width / self.width) + self.padding

@@ -1,7 +1,7 @@
 """The two forms in which writing arrives: as a picture, or already cut into glyphs."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ Greys = NDArray[np.uint8]
 Ink = NDArray[np.uint8]
 """Upright pixels: 0 is paper and 255 is ink."""
 Mask = NDArray[np.bool_]
-Pixels = TypeVar("Pixels", bound=NDArray[Any])
 _GLYPH_GAP = 2  # pixels
 
 
@@ -29,10 +28,11 @@ class Box(NamedTuple):
     def height(self) -> int:
         return self.bottom - self.top
 
-    def of(self, pixels: Pixels) -> Pixels:
-        return pixels[self.top : self.bottom, self.left : self.right]  # type: ignore[return-value]
+    def of[Pixels: NDArray[Any]](self, pixels: Pixels) -> Pixels:
+        part: Pixels = pixels[self.top : self.bottom, self.left : self.right]
+        return part
 
-    def moved(self, x: int, y: int) -> "Box":
+    def moved(self, x: int, y: int) -> Box:
         return Box(self.left + x, self.top + y, self.right + x, self.bottom + y)
 
 
@@ -66,7 +66,7 @@ class Glyphs:
 Writing = Picture | Glyphs
 
 
-def side_by_side(frames: Pixels, gap: int = _GLYPH_GAP) -> Pixels:
+def side_by_side[Pixels: NDArray[Any]](frames: Pixels, gap: int = _GLYPH_GAP) -> Pixels:
     """(frames, height, width) as one picture."""
     spaced = np.pad(frames, ((0, 0), (0, 0), (0, gap))) if gap else frames
     return spaced.swapaxes(0, 1).reshape(frames.shape[1], len(frames) * spaced.shape[2])  # type: ignore[return-value]

@@ -81,7 +81,7 @@ def ngram_automaton(
     # Only the states that an arc still leads to remain: the others would tell what was left out.
     source, label, target, weight = (np.concatenate(column) for column in zip(*arcs, strict=True))
     start = contexts[-1][0]
-    states = np.unique(np.concatenate([[0, start], target]))
+    states = np.union1d([0, start], target)
     number = np.full(len(fallback) + 1, -1)
     number[states] = np.arange(len(states))
     return Automaton(

@@ -37,7 +37,7 @@ def pattern_automaton(pattern: str, alphabet: Alphabet) -> Automaton:
         return graph.determinise(entry)
     except (re.error, Warning, UsageError) as error:
         raise UsageError(f"pattern {pattern[:80]!r}: {error}") from None
-    except (OverflowError, RecursionError):
+    except OverflowError, RecursionError:
         raise UsageError(
             f"pattern {pattern[:80]!r}: too large to build; "
             f"the limit is {limits.PATTERN_STATES:,} states"

@@ -86,7 +86,7 @@ def _best_strings(
         ]
         whole = whole[among_best(candidates.node[whole], behind[whole], most)]
         kept = np.concatenate([whole, going_on])
-        history.append(_Prefixes(*(column[kept] for column in candidates)))
+        history.append(_Prefixes._make(column[kept] for column in candidates))
         ends.append((arcs.sequence[candidates.node[whole]], candidates.log_p[whole]))
 
     # Longest first, so that the strings which reach back to a frame are the first rows.

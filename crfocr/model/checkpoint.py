@@ -129,7 +129,7 @@ def damage_reported(path: Path | None) -> Iterator[None]:
         raise CrfocrError(f"{path}: damaged checkpoint: {key}: {fault['msg']}") from None
     except ValueError as error:
         raise CrfocrError(f"{path}: damaged checkpoint: {error}") from None
-    except (RuntimeError, TypeError, LookupError, RecursionError):
+    except RuntimeError, TypeError, LookupError, RecursionError:
         raise CrfocrError(f"{path}: damaged checkpoint: tensors and header differ") from None
 
 

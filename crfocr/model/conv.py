@@ -25,7 +25,7 @@ class Conv(Feature):
         self.sees_lines = shape.network.sees == "line"
         before = _Size(1, shape.height, shape.width)
         body, after = _sequence(shape.network.layers, before, _Budget())
-        self.body = body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.body = body.to(memory_format=torch.channels_last)
         self.head = nn.Linear(after.channels, shape.labels)
         if shape.blanks:  # most columns are blank
             self.head.bias.data[-1] = math.log(4 * shape.labels)
@@ -66,7 +66,7 @@ class _Size(NamedTuple):
     width: int
     """Of one frame."""
 
-    def shrunk(self, down: int, across: int) -> "_Size":
+    def shrunk(self, down: int, across: int) -> _Size:
         return _Size(self.channels, math.ceil(self.height / down), math.ceil(self.width / across))
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -77,13 +77,12 @@ def weights(*size: int) -> nn.Parameter:
 
 
 _REGISTRY: dict[str, type[Feature]] = {}
-_Kind = TypeVar("_Kind", bound=type[Feature])
 
 
-def register(name: str) -> Callable[[_Kind], _Kind]:
+def register[Kind: type[Feature]](name: str) -> Callable[[Kind], Kind]:
     """A class decorator that lets `model.features` and checkpoints name a feature."""
 
-    def add(kind: _Kind) -> _Kind:
+    def add(kind: Kind) -> Kind:
         _REGISTRY[name] = kind
         return kind
 

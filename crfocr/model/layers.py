@@ -31,7 +31,7 @@ class Layer(Record):
     size: tuple[Extent, Extent] = (1, 1)
     stride: Extent = 1
     rate: float = Field(default=0, ge=0, lt=1)
-    inner: tuple["Layer", ...] = Field(default=(), max_length=8)
+    inner: tuple[Layer, ...] = Field(default=(), max_length=8)
 
 
 class Network(Record):

@@ -59,7 +59,8 @@ class OnnxScorer:
             each = running()
             _, transitions, start, stop = each[0].tables()
             if self.stacked:
-                transitions = np.concatenate([scores.transitions for scores in each])
+                tables: list[Any] = [scores.transitions for scores in each]
+                transitions = np.concatenate(tables)
             return Scores(np.concatenate([x.emissions for x in each]), transitions, start, stop)
 
         return joined

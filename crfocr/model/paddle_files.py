@@ -60,7 +60,7 @@ def characters_beside(graph: Path) -> list[str]:
         return list(map(str, tree["PostProcess"]["character_dict"]))
     except yaml.YAMLError:
         raise CrfocrError(f"{settings}: not a YAML file") from None
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         raise CrfocrError(f"{settings}: has no PostProcess.character_dict") from None
 
 

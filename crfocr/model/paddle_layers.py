@@ -5,15 +5,13 @@ the columns of strings that lie end to end: (positions, pooled values + hidden v
 """
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from crfocr.image.framer import FramePixels
 from crfocr.language.automaton import Indices, Weights
 
-Table = TypeVar("Table", bound=Any)
-"""A torch tensor or a numpy array."""
 Shapes = dict[str, tuple[int, ...]]
 TEXT, EMPTY, SPOILED = range(3)
 """What the guard tells apart."""
@@ -47,7 +45,7 @@ def guard_shapes(pooled: int, hidden: int, height: int) -> Shapes:
     }
 
 
-def corrected(
+def corrected[Table: Any](
     hidden: Table,
     head: Table,
     columns: Table,
@@ -83,7 +81,7 @@ def guard_input(columns: Weights, frames: FramePixels) -> Weights:
     return np.hstack([columns, strokes], dtype=columns.dtype)
 
 
-def guard_scores(inputs: Table, weights: Mapping[str, Table]) -> Table:
+def guard_scores[Table: Any](inputs: Table, weights: Mapping[str, Table]) -> Table:
     """(positions, 3). Their mean over a string says how much it looks like each kind."""
     columns, strokes = inputs[:, : -len(weights["strokes"])], inputs[:, -len(weights["strokes"]) :]
     x = _projected(columns, weights) + _STROKE_GAIN * strokes @ weights["strokes"] + weights["bias"]

@@ -68,7 +68,8 @@ class PaddleScorer:
         if self._is_tuned:
             self._correct(emissions, columns, lengths)
         if self.guard and self.guard["out"].any():
-            self._guard(emissions, np.concatenate(list(map(guard_input, each, strings))), lengths)
+            inputs = np.concatenate(list(map(guard_input, each, strings, strict=True)))
+            self._guard(emissions, inputs, lengths)
         if doubt is not None:  # in the last frame, as the guard's is
             last = lengths.cumsum() - 1
             guarded, blank = emissions[last, self.unreadable], emissions[last, -1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -13,7 +13,6 @@ from crfocr.files import write_atomically
 
 FORMAT_VERSION = 2
 Arrays = dict[str, NDArray[Any]]
-Value = TypeVar("Value")
 
 
 class TensorFile(NamedTuple):
@@ -44,7 +43,7 @@ def load_tensor_file(path: Path) -> TensorFile:
             return TensorFile(arrays, metadata.get("header", ""), version)
     except OSError as error:
         raise CrfocrError(f"{path}: {error}") from None
-    except (safetensors.SafetensorError, TypeError, ValueError):
+    except safetensors.SafetensorError, TypeError, ValueError:
         with path.open("rb") as raw:
             ours = raw.read(9)[8:] in (b"", b"{")
         cause = "the checkpoint is cut short or damaged" if ours else "not a crfocr checkpoint"
@@ -63,10 +62,10 @@ def known_version(path: Path, metadata: Mapping[str, str], kind: str) -> int:
     return int(version)
 
 
-def prefixed(prefix: str, values: Mapping[str, Value]) -> dict[str, Value]:
+def prefixed[Value](prefix: str, values: Mapping[str, Value]) -> dict[str, Value]:
     return {f"{prefix}.{name}": value for name, value in values.items()}
 
 
-def under(prefix: str, values: Mapping[str, Value]) -> dict[str, Value]:
+def under[Value](prefix: str, values: Mapping[str, Value]) -> dict[str, Value]:
     names = (name for name in values if name.startswith(f"{prefix}."))
     return {name.removeprefix(f"{prefix}."): values[name] for name in names}

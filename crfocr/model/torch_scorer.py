@@ -49,7 +49,7 @@ class TorchScorer:
         """Lines go through a network together only if they are neighbours of one length."""
         lengths = np.array(list(map(len, strings)))
         order = lengths.argsort(kind="stable")
-        scores = self._scores([strings[index] for index in order])
+        scores = self._scores([strings[index] for index in order.tolist()])
         _, rows = spans(np.append(0, lengths[order].cumsum()), order.argsort())
         return scores.at(rows)
 

@@ -3,18 +3,14 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Workers:
     def __init__(self, threads: int | None) -> None:
-        count = (threads or cores()) - 1  # the caller is one of the `threads`
+        count = (threads or os.process_cpu_count() or 1) - 1  # the caller is one of the `threads`
         self._pool = ThreadPoolExecutor(count) if count else None
 
-    def start(
+    def start[Item, Result](
         self, work: Callable[[Item], Result], items: Iterable[Item]
     ) -> Callable[[], list[Result]]:
         """Whoever asks for the results takes on what is not yet begun, and so never queues."""
@@ -23,9 +19,3 @@ class Workers:
             return lambda: results
         last_first = [(item, self._pool.submit(work, item)) for item in items][::-1]
         return lambda: [work(item) if x.cancel() else x.result() for item, x in last_first][::-1]
-
-
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -1,14 +1,12 @@
 """Groups a stream of strings into batches that fit in memory."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
-Item = TypeVar("Item")
 _PER_STRING = 64  # values' worth of memory that even an empty one takes
 _PADDING = 1 << 16  # frames of it that cost little
 
 
-def batched(
+def batched[Item](
     sized: Iterable[tuple[Item, int, int]], per_frame: int, most: int
 ) -> Iterator[Iterator[Item]]:
     """Each item comes with its frames and its pixels. A batch has about `most` values.

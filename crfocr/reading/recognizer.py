@@ -178,7 +178,7 @@ class Recognizer:
         has_guard = checkpoint.architecture.frozen  # which has weighed this already
         if UNREADABLE in self.alphabet.letters and raw.independent and not has_guard:
             legible = legibility(scores.emissions, lengths, self.alphabet.letters.index(UNREADABLE))
-            decoded = list(map(bounded, decoded, legible))
+            decoded = list(map(bounded, decoded, legible, strict=True))
         if options.greedy:
             return decoded, decoder.spelt(raw.emissions.argmax(1), lengths)
         return decoded, itertools.repeat("")

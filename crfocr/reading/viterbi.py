@@ -20,7 +20,7 @@ def decode_exactly(decoder: Decoder, scores: Scores[Weights], lengths: Indices) 
     texts = decoder.spelt(labels.numpy(), lengths)
     confidences = decoder.topology.log_prob(tables, packing, labels, []).double().exp().tolist()
     if not decoder.options.letters:
-        return list(map(Decoded, texts, confidences))
+        return list(map(Decoded, texts, confidences, strict=True))
 
     marginals = tables.emissions.softmax(1) if tables.independent else chain.marginals().clamp(0, 1)
     own = marginals.gather(1, labels[:, None])[:, 0].tolist()

@@ -34,7 +34,7 @@ def fitted_guard(
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
     random = np.random.default_rng(0)
     for _ in range(steps):
-        chosen = random.integers(len(labelled), size=_STRINGS_A_STEP)
+        chosen = random.integers(len(labelled), size=_STRINGS_A_STEP).tolist()
         strings = [labelled[index][0] for index in chosen]
         columns = np.concatenate(strings, dtype=np.float32)
         columns *= random.random(columns.shape, np.float32) > _DROPOUT

@@ -5,13 +5,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Processes:
         """One process validates, prints and saves."""
         return self.rank == 0
 
-    def shard(self, items: Sequence[Item]) -> Sequence[Item]:
+    def shard[Item](self, items: Sequence[Item]) -> Sequence[Item]:
         return items[self.rank :: self.count]
 
     def all_reduce(self, tensors: list[Tensor]) -> None:
@@ -38,7 +36,7 @@ class Processes:
         for tensor, total in zip(tensors, totals, strict=True):
             tensor.copy_(total.view(tensor.shape))
 
-    def broadcast(self, value: Item) -> Item:
+    def broadcast[Item](self, value: Item) -> Item:
         """The value that the main process has."""
         values: list[Any] = [value]
         if self.count > 1:

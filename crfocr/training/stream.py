@@ -50,7 +50,7 @@ class Stream:
     def _part(self, place: tuple[int, int]) -> Batches:
         epoch, part = place
         order = np.random.default_rng([self.seed, epoch]).permutation(len(self.examples))
-        examples = [self.examples[index] for index in order[part :: self._parts]]
+        examples = [self.examples[index] for index in order[part :: self._parts].tolist()]
         random = np.random.default_rng([self.seed, epoch, part + 1])
         for make, an_epoch in self.sources:
             examples += [make(random) for _ in range(part, an_epoch, self._parts)]

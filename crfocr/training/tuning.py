@@ -78,7 +78,7 @@ def with_earlier(dataset: Dataset, earlier: Provenance, letters: str, validate: 
 def to_rehearse(examples: Sequence[Example]) -> list[Example]:
     chosen: list[Example] = []
     counts: Counter[str] = Counter()
-    for index in np.random.default_rng(0).permutation(len(examples)):
+    for index in np.random.default_rng(0).permutation(len(examples)).tolist():
         text = examples[index].text
         if len(chosen) < _KEPT_EXAMPLES or any(counts[x] < _KEPT_OF_A_LETTER for x in text):
             chosen.append(examples[index])

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, BinaryIO, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from crfocr.data.path_reader import sample_of_page
 from crfocr.data.sample import Sample
@@ -11,7 +11,6 @@ from crfocr.image.files import read_pages
 
 MOST_PAGES = 500  # of a file: a longer one would keep other clients waiting for minutes
 _PAUSE, _MOST_PAUSES = 0.004, 5  # seconds, each less than a search costs beyond its pictures
-Settings = TypeVar("Settings", bound=Hashable)
 Records = list[dict[str, Any]]
 
 
@@ -29,7 +28,7 @@ class _Job(NamedTuple):
     records: asyncio.Future[Records]
 
 
-class Batcher(Generic[Settings]):
+class Batcher[Settings: Hashable]:
     """One batch is read at a time. What arrives meanwhile makes the next, so none waits idly."""
 
     def __init__(self, read: Callable[[Settings, Iterable[Sample]], Iterator[Result]]) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from fastapi import HTTPException, Request
 from pydantic import ConfigDict, Field
@@ -54,12 +54,9 @@ class ReadOptions(ExtractOptions):
     """Each picture is a strip of so many equal cells (for glyph models)."""
 
 
-Asked = TypeVar("Asked", bound=ExtractOptions)
-
-
 def service(
     recognizer: Recognizer,
-    form: "Form | None",
+    form: Form | None,
     *,
     most_bytes: int,
     most_waiting: int,
@@ -84,7 +81,9 @@ def service(
 
     pictures, forms = Batcher(read_pictures), Batcher(read_forms)
 
-    async def answer(request: Request, schema: type[Asked], batcher: Batcher[Asked]) -> Json:
+    async def answer[Asked: ExtractOptions](
+        request: Request, schema: type[Asked], batcher: Batcher[Asked]
+    ) -> Json:
         # The body is parsed only now, so that a refusal costs nothing.
         if places.locked():
             raise HTTPException(503, "too many requests are waiting; try again", _RETRY)

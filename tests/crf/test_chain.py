@@ -222,4 +222,4 @@ def test_scores_are_left_as_they_were_and_infinities_raise_no_warning():
     emissions, transitions, start, stop = copies = [x.clone() for x in given_tables]
     chain = Chain(emissions.requires_grad_(), transitions.requires_grad_(), None, start, stop)
     (chain.log_prob(chain.viterbi()) + chain.log_partition()).sum().backward()
-    assert all(map(torch.equal, copies, given_tables))
+    assert all(map(torch.equal, copies, given_tables, strict=True))

@@ -68,5 +68,5 @@ def test_the_loss_of_a_batch_is_that_of_its_lines(base):
     for line in lines[::2]:
         p = model(model.batch([line])).emissions.double().softmax(1)
         expected -= (1 - (1 - p[:, base.alphabet.letters.index(UNREADABLE)]).prod()).log().item()
-    found = objective.loss(labelled(model, list(map(Example, lines, texts))))
+    found = objective.loss(labelled(model, list(map(Example, lines, texts, strict=True))))
     assert found.item() == pytest.approx(expected, rel=1e-4)

@@ -28,7 +28,7 @@ def dilated(layer: Layer, width: int, height: int) -> Layer:
 
 
 def as_layer(greys: Greys) -> Layer:
-    return greys * np.float32(1 / 255)
+    return np.asarray(greys * np.float32(1 / 255))
 
 
 def as_greys(layer: Layer) -> Greys:

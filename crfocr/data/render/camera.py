@@ -120,8 +120,8 @@ def _outline(writing: Layer, chance: Chance) -> Layer:
     if chance.of(0.4):
         edge = dilated(writing, *chance.pick(((3, 3), (5, 5), (5, 5), (7, 7))))
     else:
-        offset = np.array([chance.integer(-2, 4), chance.integer(-4, 4)])
-        edge = np.maximum(*(np.roll(writing, step, (0, 1)) for step in (offset, offset // 2)))
+        down, across = chance.integer(-2, 4), chance.integer(-4, 4)
+        edge = np.max([np.roll(writing, (down // x, across // x), (0, 1)) for x in (1, 2)], 0)
     return edge * chance.between(-0.55, 1.2)
 
 

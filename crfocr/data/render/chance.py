@@ -3,13 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from crfocr.data.render.arrays import Layer, resized
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,10 +35,10 @@ class Chance:
         """A number near 1, as likely to halve as to double."""
         return math.exp(self.normal(spread))
 
-    def pick(self, choices: Sequence[T]) -> T:
+    def pick[T](self, choices: Sequence[T]) -> T:
         return choices[self.integer(0, len(choices) - 1)]
 
-    def weighted(self, weights: Mapping[T, float]) -> T:
+    def weighted[T](self, weights: Mapping[T, float]) -> T:
         rest = self.between(0, sum(weights.values()))
         for choice, weight in weights.items():
             rest -= weight

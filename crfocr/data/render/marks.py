@@ -33,13 +33,13 @@ class Box:
     def height(self) -> float:
         return self.bottom - self.top
 
-    def moved(self, x: float, y: float) -> "Box":
+    def moved(self, x: float, y: float) -> Box:
         return Box(self.left + x, self.top + y, self.right + x, self.bottom + y)
 
-    def scaled(self, x: float, y: float) -> "Box":
+    def scaled(self, x: float, y: float) -> Box:
         return Box(self.left * x, self.top * y, self.right * x, self.bottom * y)
 
-    def union(self, other: "Box") -> "Box":
+    def union(self, other: Box) -> Box:
         left, top = min(self.left, other.left), min(self.top, other.top)
         return Box(left, top, max(self.right, other.right), max(self.bottom, other.bottom))
 

@@ -50,7 +50,7 @@ class Nib:
     downstroke: float | None = None
 
     @staticmethod
-    def random(chance: Chance, quill: bool) -> "Nib":
+    def random(chance: Chance, quill: bool) -> Nib:
         if quill:
             return Nib(chance.between(1.3, 1.9), chance.between(2.3, 3.4))
         return Nib(chance.between(1.1, 2.4) if chance.of(0.8) else chance.between(2.4, 3.5))

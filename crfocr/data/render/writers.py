@@ -170,7 +170,7 @@ class Writers:
 def _in_font(text: str, fonts: Sequence[Font], shaped: bool, chance: Chance) -> list[Glyph] | None:
     font = chance.pick(fonts)
     if not font.spells(text):
-        shuffled = (fonts[index] for index in chance.random.permutation(len(fonts)))
+        shuffled = (fonts[index] for index in chance.random.permutation(len(fonts)).tolist())
         able = next((font for font in shuffled if font.spells(text)), None)
         if able is None:
             return None

@@ -46,7 +46,7 @@ class Draft(Record):
 
 
 class Designer:
-    def __init__(self, path: Path, files: list[str], open_form: Callable[[Path], "Form"]) -> None:
+    def __init__(self, path: Path, files: list[str], open_form: Callable[[Path], Form]) -> None:
         self.path, self._files, self._open_form = path, files, open_form
 
     @cached_property
@@ -81,7 +81,7 @@ class Designer:
             self._write(draft, self.path)
 
     @contextmanager
-    def _on_trial(self, draft: Draft) -> Iterator["Form"]:
+    def _on_trial(self, draft: Draft) -> Iterator[Form]:
         """Through a real file, so that the draft meets every check that the saved form will."""
         with TemporaryDirectory() as folder:
             self._write(draft, path := Path(folder, self.path.name))

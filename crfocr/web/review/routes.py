@@ -70,7 +70,7 @@ class Desk:
         return self._designer
 
     @property
-    def forms(self) -> "FormStack":
+    def forms(self) -> FormStack:
         from crfocr.web.review.form_stack import FormStack  # OpenCV and openpyxl are slow to load
 
         if not isinstance(self.session.stack, FormStack):

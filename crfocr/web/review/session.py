@@ -165,7 +165,7 @@ class Session:
         fresh = _Memory(start=checkpoint, model=checkpoint)
         try:
             memory = _Memory.model_validate_json(read_text(self._memory_file))
-        except (CrfocrError, ValidationError):
+        except CrfocrError, ValidationError:
             return fresh
         tuned = memory.model != memory.start
         deleted = not self.labels or (tuned and not Path(memory.model).exists())
