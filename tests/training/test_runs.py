@@ -36,13 +36,18 @@ def same_model(a, b):
 
 @pytest.mark.parametrize("kind", [*KINDS, "uncut", "muon"])
 def test_two_epochs_and_two_more_equal_four(small_table, codes, kind):
-    data = codes / "test.csv" if kind == "uncut" else small_table
-    training = {"optimizer": "muon"} if kind == "muon" else {}
-    kind = kind if kind in KINDS else "adam"
-    crfocr.train(config(data, kind, 4, **training), "straight")
-    crfocr.train(config(data, kind, 2, **training), "resumed")
+    def settings(epochs):
+        if kind == "uncut":  # so short a tuning may lose on held-out pictures, and be discarded
+            data = {"train": codes / "test.csv", "validation": 0}
+            return {"data": data, "training": {"epochs": epochs}}
+        if kind == "muon":
+            return config(small_table, "adam", epochs, optimizer="muon")
+        return config(small_table, kind, epochs)
+
+    crfocr.train(settings(4), "straight")
+    crfocr.train(settings(2), "resumed")
     assert not same_model("straight", "resumed")
-    crfocr.train(config(data, kind, 4, **training), "resumed", resume=True)
+    crfocr.train(settings(4), "resumed", resume=True)
     assert same_model("straight", "resumed")
 
 
