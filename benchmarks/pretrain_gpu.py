@@ -37,7 +37,7 @@ DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 WIDTHS = sorted({8 * round(2 * 1.13**step) for step in range(32)})
 STRETCHES = [-1, -1, 0, 0, 1]  # places along WIDTHS; a line is a little narrower than its own
 LONGEST_TEXT = 48
-KEPT_COLUMNS = 1 << 24  # of each width: 1 GB
+KEPT_COLUMNS = 1 << 24  # of each width: 1 GB, and 26 in all
 STEP_COLUMNS, STEP_LINES = 240_000, 3000
 RENDERED_AT_ONCE = 512
 FIRST_PICTURES = 20_000
@@ -114,10 +114,17 @@ class Replay:
         workers = max(os.process_cpu_count() - 1, 1)
         lots = iter(DataLoader(rendering, None, num_workers=workers, collate_fn=dict))
         self.lots, self.column = queue.SimpleQueue(), framer.width
-        threading.Thread(target=lambda: list(map(self.lots.put, lots)), daemon=True).start()
+        threading.Thread(target=self._collect, args=[lots], daemon=True).start()
         self.rings = [Ring(framer.height, width) for width in WIDTHS]
         self.lines = np.minimum(STEP_COLUMNS // np.array(WIDTHS), STEP_LINES)
         self.shown = 0
+
+    def _collect(self, lots):
+        try:
+            for lot in lots:
+                self.lots.put(lot)
+        finally:
+            self.lots.put(None)
 
     @property
     def added(self):
@@ -126,7 +133,9 @@ class Replay:
     def step(self):
         """Distorted pictures of one width, and their labels padded with -1."""
         while not self.lots.empty() or self.added.sum() < FIRST_PICTURES:
-            for place, lines in self.lots.get().items():
+            if (lot := self.lots.get()) is None:
+                sys.exit("Rendering has failed.")
+            for place, lines in lot.items():
                 self.rings[place].add(*lines)
         odds = self.added / self.lines
         place = self.random.choice(len(WIDTHS), p=odds / odds.sum())
@@ -177,6 +186,8 @@ class Learner:
     def save(self, path):
         """Gives the loss a line since the last time."""
         loss, self.losses = float(torch.stack(self.losses).mean()), []
+        if not np.isfinite(loss):
+            sys.exit(f"The loss is {loss}. {path} is the last sound model.")
         checkpoint = Checkpoint(self.model.architecture, self.model.arrays(), Calibration(), {})
         checkpoint.to_file().save(path)
         return loss
@@ -184,6 +195,7 @@ class Learner:
 
 def main(run, seconds, start=None):
     torch.set_float32_matmul_precision("high")
+    sys.stdout.reconfigure(line_buffering=True)
     config, run = load_config("base"), Path(run)
     architecture = Architecture(
         alphabet=config.data.alphabet + UNREADABLE,
@@ -194,6 +206,7 @@ def main(run, seconds, start=None):
     )
     run.mkdir(parents=True, exist_ok=True)
     replay, learner = Replay(config, architecture), Learner(architecture, config.training, start)
+    learner.step(*replay.step(), 0)  # the wait for the first pictures is not training time
     began = time.monotonic()
     for due in np.linspace(0, 1, int(float(seconds) // SAVE_EVERY) + 2)[1:]:
         while (done := (time.monotonic() - began) / float(seconds)) < due:

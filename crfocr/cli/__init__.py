@@ -11,6 +11,7 @@ import typer
 import crfocr
 from crfocr.cli import crossval, evaluate, export, extract, predict, review, serve, show, train
 from crfocr.cli.messages import MessageHandler, say
+from crfocr.cli.options import flag
 from crfocr.errors import CrfocrError
 
 _BEYOND_READING = {"torch", "matplotlib", "onnx", "cv2", "filelock", "openpyxl", "stdnum"}
@@ -47,7 +48,7 @@ def _version(wanted: bool) -> None:
 @app.callback()
 def _options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+        bool, flag("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     log = logging.getLogger("crfocr")
@@ -86,4 +87,5 @@ def main() -> None:
     try:
         run()
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # which would report its uncollected objects as leaks
+            gc.freeze()

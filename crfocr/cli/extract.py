@@ -42,7 +42,7 @@ def extract(
         Path, typer.Argument(metavar="FORM.yaml", help="The form's page, fields and rules.")
     ],
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Scans, photos, PDFs or folders.")
+        list[str], typer.Argument(metavar="FILE", help="Scans, photos, PDFs or folders.")
     ],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.xlsx|.csv", help="Write a spreadsheet.")

@@ -3,12 +3,17 @@
 import runpy
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from crfocr import limits
 from crfocr.errors import UsageError
+
+
+def flag(*names: str, help: str, **settings: Any) -> Any:
+    """An option without a value. Typer would list it as taking a <bool>."""
+    return typer.Option(*names, metavar="", help=help, **settings)
 
 
 class DeviceName(StrEnum):
@@ -34,7 +39,7 @@ ConfigName = Annotated[
 CHECKPOINT_HELP = (
     "A run folder, a .safetensors or .onnx file, base (shipped) or paddle (PaddleOCR)."
 )
-Force = Annotated[bool, typer.Option("--force", help="Overwrite the output file if it exists.")]
+Force = Annotated[bool, flag("--force", help="Overwrite the output file if it exists.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as training.epochs=5."),
@@ -66,7 +71,7 @@ Cells = Annotated[
         help="Each picture is a strip of N equal cells (for glyph models).",
     ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+Json = Annotated[bool, flag("--json", help="Print the figures as JSON.")]
 Device = Annotated[DeviceName, typer.Option(help="Where to compute.", rich_help_panel="Machine")]
 Threads = Annotated[
     int | None,

@@ -28,7 +28,7 @@ def predict(
     files: Annotated[
         list[str],
         typer.Argument(
-            metavar="FILE...",
+            metavar="FILE",
             help="Pictures, arrays, tables or folders. A lone - takes paths from standard input.",
         ),
     ],

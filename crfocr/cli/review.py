@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def review(
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Pictures, scans, PDFs or folders.")
+        list[str], typer.Argument(metavar="FILE", help="Pictures, scans, PDFs or folders.")
     ],
     form_file: Annotated[
         Path | None,
@@ -33,7 +33,7 @@ def review(
     ] = Path("labels.csv"),
     checkpoint: Checkpoint = BASE,
     port: Port = 0,
-    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    browser: Annotated[bool, options.flag(help="Open the page.")] = True,
     lexicon: options.Lexicon = None,
     pattern: options.Pattern = None,
     type: options.Type = None,

@@ -29,7 +29,7 @@ def show(
     checkpoint: Annotated[
         str | None, typer.Option(help="Prepare the samples as this model does.")
     ] = None,
-    cut: Annotated[bool, typer.Option("--cut", help="Cut pictures into letters.")] = False,
+    cut: Annotated[bool, options.flag("--cut", help="Cut pictures into letters.")] = False,
     cells: options.Cells = None,
     force: options.Force = False,
     plugins: options.Plugins = None,

@@ -15,7 +15,7 @@ def train(
         Path | None, typer.Option(metavar="DIR", help="The run folder. By default under runs/.")
     ] = None,
     overrides: options.Overrides = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on where the run stopped.")] = False,
+    resume: Annotated[bool, options.flag("--resume", help="Go on where the run stopped.")] = False,
     init: Annotated[
         str | None,
         typer.Option(

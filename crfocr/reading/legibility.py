@@ -22,6 +22,6 @@ def legibility(emissions: Weights, lengths: Indices, label: int) -> list[float]:
 
 def bounded(decoded: Decoded, legible: float) -> Decoded:
     if legible < 0.5:
-        return Decoded(UNREADABLE, 1 - legible)
+        return Decoded(UNREADABLE, 1 - legible, legibility=legible)
     best, *rivals = capped([Guess("", decoded.confidence), *decoded.rivals], legible)
     return decoded._replace(confidence=best.confidence, rivals=rivals, legibility=legible)

@@ -231,7 +231,8 @@ def _reading(
     if frames.spaces:
         greedy = gaps.spaced(greedy, frames.spaces)
     if text is None or UNREADABLE in text:
-        return Reading(sample, "unreadable" if text else "no_match", free=free, greedy=greedy)
+        status: Status = "unreadable" if text else "no_match"
+        return Reading(sample, status, free=free, greedy=greedy, legibility=legible)
     if letters and frames.boxes:
         boxes = iter(framer.letter_boxes(frames, positions))
         cells = bool(frames.spaces)  # a space there is an empty cell, which has no frame
@@ -239,7 +240,7 @@ def _reading(
     doubtful = frames.doubtful or (text in _LIKE_A_DASH and framer.may_be_dash(frames))
     if doubtful:
         confidence = 0.0
-    status: Status = "ok" if text else "blank"
+    status = "ok" if text else "blank"
     if confidence < options.min_confidence or doubtful:
         status = "review"
     return Reading(

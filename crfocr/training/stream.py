@@ -1,6 +1,7 @@
 """The batches of each epoch: the labelled examples, among pictures that are made anew."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from crfocr.data.sample import Example
 from crfocr.training.recipes import Recipe
 
 _MADE_AT_ONCE = 1024  # enough to sort into batches of like width
+# Workers start anew in each epoch. Unless forked, each imports torch and is sent all handwriting.
+_START_METHOD = "fork" if sys.platform == "linux" else None
 Batches = list[list[Example]]
 
 
@@ -39,7 +42,10 @@ class Stream:
         parts: Any = [(epoch, part) for part in range(self._parts)]
         make: Callable[[Any], Batches] = self._part
         workers = self.workers if len(parts) > 1 else 0
-        loader = DataLoader(parts, None, num_workers=workers, collate_fn=make)
+        start = _START_METHOD if workers else None
+        loader = DataLoader(
+            parts, None, num_workers=workers, collate_fn=make, multiprocessing_context=start
+        )
         for batches in loader:
             yield from batches
 

@@ -116,6 +116,13 @@ def test_help_and_config_errors_import_no_torch(arguments):
     assert "typer" in imported and not {"torch", "matplotlib"} & set(imported)
 
 
+def test_training_ends_with_its_own_last_word(small_table):
+    train = ["train", "--config", "textbook", "--set", f"data.train={small_table}"]
+    adam = ["--set", "training.optimizer=adam", "--set", "training.epochs=1"]
+    output = subprocess.check_output([*CRFOCR, *train, *adam], stderr=subprocess.STDOUT, text=True)
+    assert "runs/textbook" in output.splitlines()[-1]
+
+
 def test_paths_on_standard_input_are_answered_at_once():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONUNBUFFERED"}

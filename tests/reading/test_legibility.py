@@ -53,6 +53,7 @@ def test_no_ngram_pattern_or_check_digit_talks_a_doubt_away(base, rule):
         return flagging.read(printed("4006381333931"), top=2, **rule)[0]
 
     assert read(1e-4).status == "ok" and read(0.6).status == "unreadable"
+    assert read(0.6).legibility == pytest.approx(0.4, abs=0.02)
     doubted = read(0.3)
     assert (doubted.status, doubted.text) == ("review", "4006381333931")
     assert doubted.confidence == pytest.approx(0.7, abs=0.02)
