@@ -66,10 +66,16 @@ def test_what_is_no_clean_line_is_never_accepted(base):
 
 
 @pytest.mark.parametrize(("length", "width"), [(15, 2), (40, 1), (90, 2), (120, 4)])
-def test_a_lone_dash_is_never_blank(base, length, width):
+def test_a_lone_dash_is_read(base, length, width):
     dash = with_mark(field(), "line", (70, 45, 70 + length, 45), fill="black", width=width)
     (reading,) = base.read(dash)
-    assert reading.status == "review" or reading.text == "-"
+    assert reading.text == "-"
+
+
+@pytest.mark.parametrize(("tilt", "width"), [(0, 1), (1, 1), (1, 3), (4, 2)])
+def test_an_empty_line_to_write_on_is_no_dash(base, tilt, width):
+    line = with_mark(field(), "line", (0, 70, 260, 70 + tilt), fill="black", width=width)
+    assert base.read(line)[0].text == ""
 
 
 @pytest.mark.parametrize("angle", [90, 180, 270])
