@@ -136,10 +136,10 @@ class Recognizer:
     def _with_turns(self, readings: list[Reading], options: Options) -> list[Reading]:
         if UNREADABLE not in self.alphabet.letters:
             return readings
-        failed = [x for x in readings if x.status == "unreadable" and x.sample.writing]
-        turns = (turn for reading in failed for turn in turning.turned(reading.sample))
+        unsure = list(filter(turning.may_be_turned, readings))
+        turns = (turn for reading in unsure for turn in turning.turned(reading.sample))
         tries = itertools.chain(*self._read_upright(framed(turns, self.framer), options))
-        better = {id(x): turning.best_turn(x, list(itertools.islice(tries, 3))) for x in failed}
+        better = {id(x): turning.reconsidered(x, list(itertools.islice(tries, 3))) for x in unsure}
         return [better.get(id(reading), reading) for reading in readings]
 
     def _readings(

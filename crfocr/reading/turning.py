@@ -1,4 +1,4 @@
-"""A second chance for an unreadable picture: it may only be turned."""
+"""A second look at a picture that is unreadable, or not quite legible: it may be turned."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,19 @@ import numpy as np
 
 from crfocr.data.sample import Sample
 from crfocr.image.picture import Box, Picture
+from crfocr.reading.options import MIN_CONFIDENCE
 from crfocr.reading.reading import Reading
 
-_SURE = 0.95  # more than `ok` asks, since three turns are three chances to be wrong
+_SURE = 0.98  # more than `ok` asks, since three turns are three chances to be wrong
 _FEWEST_LETTERS = 2  # a line that is turned on its side may look like one letter
+_CLEAR = 0.99  # of legibility: upside down, 6000 reads well as 0009, but seldom this clearly
+_PLAUSIBLE = 0.5
+
+
+def may_be_turned(reading: Reading) -> bool:
+    unclear = reading.confidence >= MIN_CONFIDENCE and reading.legibility < _CLEAR
+    doubted = reading.status == "unreadable" or (reading.text and unclear)
+    return bool(reading.sample.writing and doubted)
 
 
 def turned(sample: Sample) -> list[Sample]:
@@ -19,23 +28,29 @@ def turned(sample: Sample) -> list[Sample]:
     return [sample._replace(writing=Picture(np.rot90(greys, quarters))) for quarters in (1, 2, 3)]
 
 
-def best_turn(unreadable: Reading, tries: Sequence[Reading]) -> Reading:
-    """The reading of the one turn that is sure, if there is just one."""
-    sure = [
-        (quarters, reading)
-        for quarters, reading in enumerate(tries, 1)
-        if reading.confidence >= _SURE and len(reading.text) >= _FEWEST_LETTERS
-    ]
-    if len(sure) != 1:
-        return unreadable
-    quarters, reading = sure[0]
+def reconsidered(upright: Reading, turns: Sequence[Reading]) -> Reading:
+    """An unreadable picture gets its one sure turn. A text that a turn beats goes to review."""
+    lines = {quarters: x for quarters, x in enumerate(turns, 1) if len(x.text) >= _FEWEST_LETTERS}
+    if upright.text:
+        beaten = any(_beats(turn, upright) for turn in lines.values())
+        return upright._replace(status="review", confidence=0.0) if beaten else upright
+    sure = [quarters for quarters, turn in lines.items() if turn.confidence >= _SURE]
+    return _in_place_of(upright, lines[sure[0]], sure[0]) if len(sure) == 1 else upright
+
+
+def _beats(turn: Reading, upright: Reading) -> bool:
+    clearer = turn.legibility > upright.legibility
+    return clearer and turn.confidence >= _PLAUSIBLE and turn.text != upright.text
+
+
+def _in_place_of(upright: Reading, reading: Reading, quarters: int) -> Reading:
     assert reading.sample.writing
     height, width = reading.sample.writing.greys.shape
     letters = [
         x._replace(box=x.box and _turned_back(x.box, quarters, height, width))
         for x in reading.letters
     ]
-    return reading._replace(sample=unreadable.sample, letters=letters)
+    return reading._replace(sample=upright.sample, letters=letters)
 
 
 def _turned_back(box: Box, quarters: int, height: int, width: int) -> Box:
