@@ -79,7 +79,7 @@ def test_pictures_have_the_promised_size_and_labels(pen, scans):
         assert label == UNREADABLE or set(label) <= set(LATIN)
         assert label == "" or np.ptp(greys) >= 8
     counts = Counter(label for _, label in pictures)
-    assert 12 <= counts[UNREADABLE] <= 50
+    assert 20 <= counts[UNREADABLE] <= 70
     assert 4 <= counts[""] <= 35
 
 
@@ -222,7 +222,9 @@ def way_of(spoiled, greys):
         return "sideways"
     if np.array_equal(spoiled, np.rot90(greys, 2)):
         return "upside down"
-    return "struck" if spoiled.shape == greys.shape else "stacked"
+    if spoiled.shape != greys.shape:
+        return "stacked"
+    return "struck" if (spoiled != greys).any(0).mean() > 0.5 else "corrected"
 
 
 @pytest.mark.parametrize(("paper", "ink"), [(220, 40), (30, 200)])
@@ -233,10 +235,10 @@ def test_spoiling_works_in_either_polarity(paper, ink):
     for spoiled in draw(lambda random: spoil(greys, random), 60):
         ways.add(way := way_of(spoiled, greys))
         assert abs(np.median(spoiled[:, -1]) - paper) <= 1 or way == "struck"
-        if way in ("struck", "stacked"):
+        if way in ("struck", "corrected", "stacked"):
             inked = (spoiled.astype(int) - paper) / (ink - paper)  # a thin stroke covers in part
-            assert inked.sum() > 1.1 * (greys == ink).sum()
-    assert ways == {"sideways", "upside down", "struck", "stacked"}
+            assert inked.sum() > 1.05 * (greys == ink).sum()
+    assert ways == {"sideways", "upside down", "struck", "corrected", "stacked"}
 
 
 @pytest.mark.parametrize(("text", "turned"), [("1001", False), ("NO", False), ("12000", True)])

@@ -1,7 +1,8 @@
-"""Makes writing unreadable as one line: turned, struck through, or stacked."""
+"""Makes writing unreadable as one line: turned, struck through, corrected, or stacked."""
 
 from collections.abc import Callable
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from crfocr.data.render.arrays import (
 )
 from crfocr.data.render.chance import Chance
 
-WAYS = {"upside down": 32, "sideways": 12, "struck": 38, "stacked": 18}
+WAYS = {"upside down": 32, "sideways": 12, "struck": 38, "corrected": 30, "stacked": 18}
 STRIKES = {"thin": 60, "thick": 10, "diagonal": 12, "scribble": 18}
+CORRECTIONS = {"cross": 40, "up and down": 20, "to and fro": 20, "loops": 20}
 STILL_LETTERS = set("01689HIMNOSWXZbdlnopqsuxz" + "НИОХЖФнохжфиΗΙΝΟΧΖΘΦΞο")
 """Upside down, each of these is itself or another letter."""
 MOST_LINES = 14
@@ -70,11 +72,13 @@ def spoil_ink(
         return np.rot90(ink, chance.pick((1, 3))).copy()
     if way == "struck":
         return _struck(ink, chance)
+    if way == "corrected":
+        return _corrected(ink, chance)
     return _stacked(ink, other, chance)
 
 
 def _struck(ink: Layer, chance: Chance) -> Layer:
-    strong = (blurred(ink, 0.8) - 0.2).clip(0, None)
+    strong = _strong(ink)
     left, right = extent(strong.sum(0), 0.01)
     top, bottom = extent(strong.sum(1), 0.08)
     height = max(bottom - top, 4)
@@ -99,6 +103,37 @@ def _struck(ink: Layer, chance: Chance) -> Layer:
         count = 1 if strike == "thick" else chance.weighted({1: 6, 2: 3, 3: 1})
         stops = np.linspace(left, right, chance.integer(2, 3))
         paths = [[(x, level(0.35, 0.65)) for x in stops] for _ in range(count)]
+    return _overwritten(ink, paths, width, chance)
+
+
+def _corrected(ink: Layer, chance: Chance) -> Layer:
+    """About one letter is crossed or scribbled out."""
+    strong = _strong(ink)
+    top, bottom = extent(strong.sum(1), 0.05)
+    height, weights = max(bottom - top, 4), strong.sum(0).cumsum()
+    centre = weights.searchsorted(chance.between(0.03, 0.97) * weights[-1]), (top + bottom) / 2
+    reach = height * np.array([chance.between(0.3, 0.6), chance.between(0.45, 0.7)])
+    count = chance.integer(6, 14)
+    zigzag = np.stack([np.linspace(-1, 1, count), (-1.0) ** np.arange(count)], 1)
+    angles = np.arange(3 * count) * 0.9
+    loops = np.stack([np.cos(angles) / 2 + np.linspace(-0.6, 0.6, 3 * count), np.sin(angles)], 1)
+    shapes = {
+        "cross": np.array([[(-1, -1), (1, 1)], [(-1, 1), (1, -1)]]),
+        "up and down": zigzag[None],
+        "to and fro": zigzag[None, :, ::-1],
+        "loops": loops[None],
+    }
+    shape = shapes[chance.weighted(CORRECTIONS)]
+    paths = centre + reach * chance.random.normal(shape, 0.12)
+    return _overwritten(ink, list(paths), height * chance.between(0.04, 0.13), chance)
+
+
+def _strong(ink: Layer) -> Layer:
+    """Less the grain of the paper."""
+    return (blurred(ink, 0.8) - 0.2).clip(0, None)
+
+
+def _overwritten(ink: Layer, paths: list[Any], width: float, chance: Chance) -> Layer:
     cover = drawn(ink.shape, paths, max(width, THINNEST * len(ink), 1))
     darkening: Layer = (chance.between(0.85, 1.15) - ink).clip(0, None)
     return ink + cover * darkening
