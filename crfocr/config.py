@@ -111,7 +111,7 @@ class TrainingConfig(Section):
     at least 10, given 200 validation samples."""
     l2: float | None = Field(default=None, ge=0)
     """Adds this times the weights' squared norm to the summed loss; in tuning, that of their
-    change. 0 for a network, else 1."""
+    change. 1 without a network. With one 0, but up to 4 in tuning on uncut pictures."""
     tolerance: float = Field(default=1e-5, ge=0)
     """L-BFGS stops when an iteration lowers the objective by less than this share."""
     lr: float | None = Field(default=None, gt=0)

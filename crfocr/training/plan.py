@@ -2,6 +2,7 @@
 
 import logging
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -92,7 +93,7 @@ def make_plan(config: Config) -> Plan:
     else:
         torch.manual_seed(config.training.seed)
         first = Checkpoint(architecture, Model(architecture).arrays(), Calibration(), {})
-    config = _settled(config, model_of(first), dataset, tuned=old is not None)
+    config = _settled(config, model_of(first), dataset, known, tuned=old is not None)
     if network and dataset.letters - {UNREADABLE}:
         first, copies = frozen.prepare(first, dataset.train, known, config.training)
         sources += copies
@@ -153,7 +154,7 @@ def _with_rendered_validation(dataset: Dataset, source: Source, config: Config) 
     return replace(dataset, validation=held)
 
 
-def _settled(config: Config, model: Model, dataset: Dataset, tuned: bool) -> Config:
+def _settled(config: Config, model: Model, dataset: Dataset, known: str, tuned: bool) -> Config:
     """Fill in the settings whose defaults depend on the data and the model."""
     training, render, framer = config.training, config.data.render, model.architecture.framer
     recipe = recipe_for(framer)
@@ -166,9 +167,11 @@ def _settled(config: Config, model: Model, dataset: Dataset, tuned: bool) -> Con
     if render.wanted:
         frames += _RENDERED_FRAMES * render.pictures
     epochs = min(max(round(recipe.epochs(frames, tuned)), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    # A new script, or a stream of rendered pictures, must be free to move the weights far.
+    anchored = 0.0 if render.wanted else _share_known(dataset.texts, known)
     defaults = {
         "epochs": _LBFGS_ITERATIONS if optimizer == "lbfgs" else epochs,
-        "l2": 0.0 if model.has_network else 1.0,
+        "l2": round(anchored * recipe.tuning_l2, 1) if model.has_network else 1.0,
         "lr": recipe.tuning_lr if tuned else recipe.lr,
         "weight_decay": 0.0 if tuned else _WEIGHT_DECAY,
     }
@@ -182,6 +185,11 @@ def _settled(config: Config, model: Model, dataset: Dataset, tuned: bool) -> Con
     settings["data.cut"] = framer.cuts_letters
     settings["init"] = config.init or (BASE if tuned else "none")
     return changed(config, settings)
+
+
+def _share_known(texts: Iterable[str], known: str) -> float:
+    letters = "".join(texts).replace(" ", "")
+    return sum(letter in known for letter in letters) / max(len(letters), 1)
 
 
 def _with_context(

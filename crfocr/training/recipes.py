@@ -31,8 +31,8 @@ class Recipe(ABC):
     """After each ReLU of a network that is tuned."""
     tuned_letters: float = math.inf
     """The most that the network counts after tuning, until validation says otherwise."""
-    lesser_shares: tuple[float, ...] = ()
-    """Shares of its change that tuning keeps instead, if they do as much for a few labels."""
+    tuning_l2: float = 0.0
+    """How firmly a network is held to its old weights, if it knows the letters of the labels."""
     retreats: tuple[float, ...] = ()
     """Shares of its change that tuning falls back to in turn, while validation finds it worse."""
 
@@ -101,7 +101,7 @@ class LineRecipe(Recipe):
     guided_steps = 200
     tuning_dropout = 0.15  # or it learns a few lines by heart instead of their letters
     tuned_letters = 0.7  # it knows its few labels by heart, and is too sure of all else
-    lesser_shares: tuple[float, ...] = (0.25, 0.5, 0.7)
+    tuning_l2 = 4.0  # Adam moves every weight however little there is to learn, and so forgets
     _LINES_A_STEP = 16
     _SHORT = 14  # frames: lines up to this long go together, lest a step hold only oddities
 
@@ -133,7 +133,7 @@ class LineRecipe(Recipe):
 
 class PaddleRecipe(LineRecipe):
     tuning_lr = 1.5e-3
-    tuning_dropout, lesser_shares = 0.0, ()  # the network itself is frozen
+    tuning_dropout = tuning_l2 = 0.0  # the network itself is frozen
     retreats = (0.75, 0.5)  # it starts so well that one held-out letter may tip the scale
     _FEW_FRAMES = 6000  # some three hundred words
 

@@ -33,7 +33,6 @@ from crfocr.training.objective import Objective
 from crfocr.training.plan import Plan, make_plan
 from crfocr.training.processes import Processes, joined
 from crfocr.training.recipes import recipe_for
-from crfocr.training.restraint import restrained
 from crfocr.training.run_folder import Position, RunFolder, Saved, claimed
 from crfocr.training.stochastic import Stochastic
 from crfocr.training.stream import Stream
@@ -123,10 +122,6 @@ def _workers(config: Config, processes: Processes) -> int:
 def _finish(loop: Loop, device: str) -> Result:
     plan, objective, dataset = loop.plan, loop.optimizer.objective, loop.plan.dataset
     checkpoint, provenance = loop.kept(), _provenance(plan)
-    if plan.before and not plan.config.data.render.wanted:
-        checkpoint = restrained(
-            plan.initial.weights, checkpoint, dataset.train[: len(dataset.texts)]
-        )
     objective.model.load_arrays(checkpoint.weights)
     if dataset.validation:
         scorer, tuned = TorchScorer(objective.model), plan.before is not None

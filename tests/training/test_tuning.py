@@ -1,7 +1,6 @@
 """Starting from another model: it learns the new, keeps the old, and never gets worse."""
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +9,10 @@ from PIL import Image, ImageDraw
 from support import FIXTURES, printed, random_texts, spell, taskar_rows
 
 import crfocr
-from crfocr import Recognizer, examples
+from crfocr import examples
 from crfocr.alphabet import UNREADABLE
 from crfocr.config import load_config
-from crfocr.data.sample import Example
-from crfocr.image.picture import Picture
-from crfocr.model.scorer import ready
-from crfocr.training.restraint import restrained
+from crfocr.training.plan import make_plan
 
 
 def write_amounts(count, label=str):
@@ -61,31 +57,18 @@ def test_the_alphabet_narrows():
     assert recognizer.read(printed("1O5"))[0].text == "105"
 
 
-def test_a_change_that_the_labels_do_not_need_is_taken_back(base):
-    old, name = base.checkpoint.weights, "conv.head.bias"
-    pictures = [printed(text) for text in ("48213", "7750", "1906", "364", "2.5")]
-    frames = [base.framer.frames(Picture(np.asarray(x))).pixels for x in pictures]
-    bias = old[name].copy()
-    bias[base.alphabet.letters.index(".")] -= 1
-    tuned = replace(base.checkpoint, weights=old | {name: bias})
-    known = [Example(x, y.text) for x, y in zip(frames, base.read(pictures), strict=True)]
-    kept = restrained(old, tuned, known).weights[name]
-    np.testing.assert_allclose(kept - old[name], (bias - old[name]) / 4, atol=1e-5)
-
-    # Labels without the point need enough of the change to silence it.
-    for _ in range(30):
-        if "." in Recognizer(*ready(tuned, "cpu", None)).read(pictures[-1])[0].text:
-            bias[base.alphabet.letters.index(".")] -= 1
-    label = Recognizer(*ready(tuned, "cpu", None)).read(pictures[-1])[0].text
-    assert "." not in label and restrained(old, tuned, [Example(frames[-1], label)]) is tuned
+@pytest.mark.parametrize(("label", "l2"), [("{}", 4), ("ЖЯ {}", 2), ("ЖЯЖЯЖЯ {}", 1)])
+def test_the_weights_are_held_as_far_as_the_letters_are_known(label, l2):
+    write_amounts(8, lambda amount: label.format(amount % 90 + 10))
+    assert make_plan(load_config({"data": {"train": "t.csv"}})).config.training.l2 == l2
 
 
 def test_a_rare_correction_is_learnt():
-    write_amounts(24)
+    write_amounts(10)
     for name in ("a", "b"):
         printed("nil", 28 if name == "a" else 24).save(f"{name}.png")
     Path("t.csv").write_text(Path("t.csv").read_text() + "a.png,0\nb.png,0\n")
-    config = {"data": {"train": "t.csv", "validation": 0}, "training": {"epochs": 40}}
+    config = {"data": {"train": "t.csv", "validation": 0}}
     assert [x.text for x in crfocr.train(config).recognizer.read(["a.png", "b.png"])] == ["0", "0"]
 
 
