@@ -22,7 +22,7 @@ from crfocr.data.render.wear import printed, worn
 from crfocr.data.render.writers import Writers
 from crfocr.errors import CrfocrError
 
-ODDS = {"unreadable": 0.065, "blank": 0.035, "blank cells": 0.12}
+ODDS = {"unreadable": 0.07, "blank": 0.035, "blank cells": 0.12}
 
 
 class Renderer:

@@ -18,9 +18,16 @@ from crfocr.data.render.arrays import (
 )
 from crfocr.data.render.chance import Chance
 
-WAYS = {"upside down": 32, "sideways": 12, "struck": 38, "corrected": 30, "stacked": 18}
+WAYS = {"upside down": 32, "sideways": 12, "struck": 38, "corrected": 40, "stacked": 18}
 STRIKES = {"thin": 60, "thick": 10, "diagonal": 12, "scribble": 18}
-CORRECTIONS = {"cross": 40, "up and down": 20, "to and fro": 20, "loops": 20}
+CORRECTIONS = {
+    "cross": 28,
+    "slash": 22,
+    "blot": 16,
+    "up and down": 12,
+    "to and fro": 12,
+    "loops": 10,
+}
 STILL_LETTERS = set("01689HIMNOSWXZbdlnopqsuxz" + "НИОХЖФнохжфиΗΙΝΟΧΖΘΦΞο")
 """Upside down, each of these is itself or another letter."""
 MOST_LINES = 14
@@ -107,7 +114,7 @@ def _struck(ink: Layer, chance: Chance) -> Layer:
 
 
 def _corrected(ink: Layer, chance: Chance) -> Layer:
-    """About one letter is crossed or scribbled out."""
+    """About one letter is crossed, scribbled or blotted out."""
     strong = _strong(ink)
     top, bottom = extent(strong.sum(1), 0.05)
     height, weights = max(bottom - top, 4), strong.sum(0).cumsum()
@@ -117,15 +124,19 @@ def _corrected(ink: Layer, chance: Chance) -> Layer:
     zigzag = np.stack([np.linspace(-1, 1, count), (-1.0) ** np.arange(count)], 1)
     angles = np.arange(3 * count) * 0.9
     loops = np.stack([np.cos(angles) / 2 + np.linspace(-0.6, 0.6, 3 * count), np.sin(angles)], 1)
+    cross = np.array([[(-1, -1), (1, 1)], [(-1, 1), (1, -1)]])
     shapes = {
-        "cross": np.array([[(-1, -1), (1, 1)], [(-1, 1), (1, -1)]]),
+        "cross": cross,
+        "slash": 1.25 * cross[[chance.integer(0, 1)]],  # longer than that of a zero or an Ø
+        "blot": 0.6 * loops[None],
         "up and down": zigzag[None],
         "to and fro": zigzag[None, :, ::-1],
         "loops": loops[None],
     }
-    shape = shapes[chance.weighted(CORRECTIONS)]
-    paths = centre + reach * chance.random.normal(shape, 0.12)
-    return _overwritten(ink, list(paths), height * chance.between(0.04, 0.13), chance)
+    way = chance.weighted(CORRECTIONS)
+    paths = centre + reach * chance.random.normal(shapes[way], 0.12)
+    width = chance.between(0.3, 0.5) if way == "blot" else chance.between(0.04, 0.13)
+    return _overwritten(ink, list(paths), height * width, chance)
 
 
 def _strong(ink: Layer) -> Layer:
