@@ -29,7 +29,7 @@ def weights(verdicts: Sequence[bool | None]) -> tuple[list[float], float]:
 
 
 def candidates(reading: Reading) -> list[Guess]:
-    """A confidence of 0 says that the writing was cut off or turned. Its rivals are void too."""
+    """A confidence of 0 says that the model saw only part of the writing. Its rivals are void."""
     return reading.alternatives if reading.confidence else reading.alternatives[:1]
 
 

@@ -6,19 +6,17 @@ import numpy as np
 
 from crfocr.data.sample import Sample
 from crfocr.image.picture import Box, Picture
-from crfocr.reading.options import MIN_CONFIDENCE
 from crfocr.reading.reading import Reading
 
 _SURE = 0.98  # more than `ok` asks, since three turns are three chances to be wrong
 _FEWEST_LETTERS = 2  # a line that is turned on its side may look like one letter
-_CLEAR = 0.99  # of legibility: upside down, 6000 reads well as 0009, but seldom this clearly
-_PLAUSIBLE = 0.5
+_CLEAR = 0.99  # of legibility: a handwritten 6000 reads upside down as 0009, but seldom so clearly
+_PLAUSIBLE = 0.5  # of confidence
 
 
 def may_be_turned(reading: Reading) -> bool:
-    unclear = reading.confidence >= MIN_CONFIDENCE and reading.legibility < _CLEAR
-    doubted = reading.status == "unreadable" or (reading.text and unclear)
-    return bool(reading.sample.writing and doubted)
+    unclear = reading.text and reading.confidence >= _PLAUSIBLE and reading.legibility < _CLEAR
+    return bool(reading.sample.writing and (unclear or reading.status == "unreadable"))
 
 
 def turned(sample: Sample) -> list[Sample]:
@@ -32,14 +30,17 @@ def reconsidered(upright: Reading, turns: Sequence[Reading]) -> Reading:
     """An unreadable picture gets its one sure turn. A text that a turn beats goes to review."""
     lines = {quarters: x for quarters, x in enumerate(turns, 1) if len(x.text) >= _FEWEST_LETTERS}
     if upright.text:
-        beaten = any(_beats(turn, upright) for turn in lines.values())
-        return upright._replace(status="review", confidence=0.0) if beaten else upright
+        for turn in lines.values():
+            if _beats(turn, upright):
+                problem = f"turned, it looks like '{turn.text}'"
+                return upright._replace(status="review", confidence=0.0, rivals=(), problem=problem)
+        return upright
     sure = [quarters for quarters, turn in lines.items() if turn.confidence >= _SURE]
     return _in_place_of(upright, lines[sure[0]], sure[0]) if len(sure) == 1 else upright
 
 
 def _beats(turn: Reading, upright: Reading) -> bool:
-    clearer = turn.legibility > upright.legibility
+    clearer = 1 - turn.legibility < (1 - upright.legibility) / 2
     return clearer and turn.confidence >= _PLAUSIBLE and turn.text != upright.text
 
 

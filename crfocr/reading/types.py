@@ -60,7 +60,7 @@ class Type:
     def checked(self, reading: Reading, options: Options) -> Reading:
         """The likeliest value. Strings of one value count together, under the best of them."""
         guesses = candidates(reading)
-        if not guesses:
+        if not guesses or reading.problem:
             return reading
         meanings = [self.meaning(guess.text) for guess in guesses]
         factors, unlisted = weights([meaning.valid for meaning in meanings])

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -61,6 +62,13 @@ def test_the_alphabet_narrows():
 def test_the_weights_are_held_as_far_as_the_letters_are_known(label, l2):
     write_amounts(8, lambda amount: label.format(amount % 90 + 10))
     assert make_plan(load_config({"data": {"train": "t.csv"}})).config.training.l2 == l2
+
+
+def test_rendered_pictures_may_move_the_weights_freely():
+    write_amounts(8)
+    render = {"fonts": Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")}
+    plan = make_plan(load_config({"data": {"train": "t.csv", "render": render}}))
+    assert plan.config.training.l2 == 0
 
 
 def test_a_rare_correction_is_learnt():
