@@ -65,6 +65,20 @@ def test_what_is_no_clean_line_is_never_accepted(base):
     assert readings[0].status == "unreadable" and readings[0].text == ""
 
 
+@pytest.mark.parametrize(
+    "mark",
+    [
+        ("line", (80, 62, 103, 28, 103, 28, 80, 28, 103, 62)),
+        ("line", (76, 68, 106, 22)),
+        ("ellipse", (79, 29, 103, 61)),
+    ],
+    ids=["cross", "slash", "blot"],
+)
+def test_a_digit_that_is_crossed_out_is_not_accepted(base, mark):
+    corrected = with_mark(field(("73645", "black")), *mark, fill="black", width=3)
+    assert base.read(corrected)[0].status in ("unreadable", "review")
+
+
 @pytest.mark.parametrize(("length", "width"), [(15, 2), (40, 1), (90, 2), (120, 4)])
 def test_a_lone_dash_is_read(base, length, width):
     dash = with_mark(field(), "line", (70, 45, 70 + length, 45), fill="black", width=width)
