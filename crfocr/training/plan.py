@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,7 @@ _RENDERED_FRAMES = 32  # of a usual picture
 _LBFGS_ITERATIONS = 300
 _FEWEST_EPOCHS, _MOST_EPOCHS = 5, 400
 _WEIGHT_DECAY = 0.25
+_FULLY_ANCHORED = 75  # labels; fewer make too few steps to learn a correction against the penalty
 
 
 @dataclass(frozen=True)
@@ -167,8 +168,7 @@ def _settled(config: Config, model: Model, dataset: Dataset, known: str, tuned: 
     if render.wanted:
         frames += _RENDERED_FRAMES * render.pictures
     epochs = min(max(round(recipe.epochs(frames, tuned)), _FEWEST_EPOCHS), _MOST_EPOCHS)
-    # A new script, or a stream of rendered pictures, must be free to move the weights far.
-    anchored = 0.0 if render.wanted else _share_known(dataset.texts, known)
+    anchored = 0.0 if render.wanted else _anchorage(dataset.texts, known)
     defaults = {
         "epochs": _LBFGS_ITERATIONS if optimizer == "lbfgs" else epochs,
         "l2": round(anchored * recipe.tuning_l2, 1) if model.has_network else 1.0,
@@ -187,9 +187,11 @@ def _settled(config: Config, model: Model, dataset: Dataset, known: str, tuned: 
     return changed(config, settings)
 
 
-def _share_known(texts: Iterable[str], known: str) -> float:
+def _anchorage(texts: Collection[str], known: str) -> float:
+    """From 0 to 1. A new script, like a stream of rendered pictures, must move the weights far."""
     letters = "".join(texts).replace(" ", "")
-    return sum(letter in known for letter in letters) / max(len(letters), 1)
+    familiar = sum(letter in known for letter in letters) / max(len(letters), 1)
+    return familiar * min(len(texts) / _FULLY_ANCHORED, 1)
 
 
 def _with_context(

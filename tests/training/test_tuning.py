@@ -60,7 +60,7 @@ def test_the_alphabet_narrows():
 
 @pytest.mark.parametrize(("label", "l2"), [("{}", 4), ("ЖЯ {}", 2), ("ЖЯЖЯЖЯ {}", 1)])
 def test_the_weights_are_held_as_far_as_the_letters_are_known(label, l2):
-    write_amounts(8, lambda amount: label.format(amount % 90 + 10))
+    write_amounts(100, lambda amount: label.format(amount % 90 + 10))
     assert make_plan(load_config({"data": {"train": "t.csv"}})).config.training.l2 == l2
 
 
@@ -72,11 +72,11 @@ def test_rendered_pictures_may_move_the_weights_freely():
 
 
 def test_a_rare_correction_is_learnt():
-    write_amounts(10)
+    write_amounts(24)
     for name in ("a", "b"):
         printed("nil", 28 if name == "a" else 24).save(f"{name}.png")
     Path("t.csv").write_text(Path("t.csv").read_text() + "a.png,0\nb.png,0\n")
-    config = {"data": {"train": "t.csv", "validation": 0}}
+    config = {"data": {"train": "t.csv", "validation": 0}, "training": {"epochs": 40}}
     assert [x.text for x in crfocr.train(config).recognizer.read(["a.png", "b.png"])] == ["0", "0"]
 
 
