@@ -237,7 +237,8 @@ def test_spoiling_works_in_either_polarity(paper, ink):
         assert abs(np.median(spoiled[:, -1]) - paper) <= 1 or way == "struck"
         if way in ("struck", "corrected", "stacked"):
             inked = (spoiled.astype(int) - paper) / (ink - paper)  # a thin stroke covers in part
-            assert inked.sum() > 1.05 * (greys == ink).sum()
+            least = 1.05 if way == "corrected" else 1.1  # it covers just one letter
+            assert inked.sum() > least * (greys == ink).sum()
     assert ways == {"sideways", "upside down", "struck", "corrected", "stacked"}
 
 
