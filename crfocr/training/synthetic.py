@@ -34,7 +34,7 @@ _PATTERN_STRINGS = 10_000
 _TRIES = 100
 # For each labelled picture of an epoch:
 _SPOILED, _REHEARSED, _BLANK = 0.25, 0.12, 0.03
-_WAYS = WAYS | {"struck": 90}  # forgotten first, since real rules cross letters too
+_WAYS = WAYS | {"struck": 90, "hairline": 55}  # rules and patterns on real paper cross letters too
 # Short and clean, so that they teach nothing unless it is being forgotten. With long, cluttered
 # ones, tuning on 100 cheques ends five points lower.
 _REHEARSED_LETTERS, _REHEARSED_CLUTTER = 5, 0.0

@@ -14,7 +14,7 @@ from crfocr.alphabet import UNREADABLE
 from crfocr.data.render.fonts import Font
 from crfocr.data.render.renderer import Renderer
 from crfocr.data.render.samples import read_samples
-from crfocr.data.render.spoiling import spoil
+from crfocr.data.render.spoiling import WAYS, spoil
 from crfocr.data.render.texts import any_of, lines_of, mixed_texts
 from crfocr.errors import CrfocrError
 
@@ -240,6 +240,15 @@ def test_spoiling_works_in_either_polarity(paper, ink):
             least = 1.05 if way == "corrected" else 1.1  # it covers just one letter
             assert inked.sum() > least * (greys == ink).sum()
     assert ways == {"sideways", "upside down", "struck", "corrected", "stacked"}
+
+
+def test_a_hairline_crosses_the_writing_with_less_than_a_pixel_of_ink():
+    greys = np.full((32, 120), 255, np.uint8)
+    greys[6:26, 10:110:11] = greys[6:26, 11:110:11] = 0
+    ways = dict.fromkeys(WAYS, 0) | {"hairline": 1}
+    for spoiled in draw(lambda random: spoil(greys, random, ways=ways), 30):
+        ink = (1 - spoiled[6:26, 16:104:11] / 255).sum(0)  # between the letters
+        assert 0.25 < ink.mean() < 1
 
 
 @pytest.mark.parametrize(("text", "turned"), [("1001", False), ("NO", False), ("12000", True)])

@@ -33,6 +33,12 @@ STILL_LETTERS = set("01689HIMNOSWXZbdlnopqsuxz" + "НИОХЖФнохжфиΗΙ�
 MOST_LINES = 14
 THINNEST = 1 / 32
 """Of the height of the picture: one pixel of what a network sees."""
+HAIRLINE = 0.6, 1.0
+"""How much of such a pixel a finer line covers. Paler, it would pass for the paper's pattern.
+
+The way "hairline" is for finished pictures, so WAYS lacks it. A renderer would blur it away, and a
+network would learn to doubt all blurred print.
+"""
 
 
 def spoil(
@@ -78,13 +84,15 @@ def spoil_ink(
     if way == "sideways":
         return np.rot90(ink, chance.pick((1, 3))).copy()
     if way == "struck":
-        return _struck(ink, chance)
+        return _struck(ink, chance.weighted(STRIKES), chance)
+    if way == "hairline":
+        return _struck(ink, way, chance)
     if way == "corrected":
         return _corrected(ink, chance)
     return _stacked(ink, other, chance)
 
 
-def _struck(ink: Layer, chance: Chance) -> Layer:
+def _struck(ink: Layer, strike: str, chance: Chance) -> Layer:
     strong = _strong(ink)
     left, right = extent(strong.sum(0), 0.01)
     top, bottom = extent(strong.sum(1), 0.08)
@@ -94,7 +102,6 @@ def _struck(ink: Layer, chance: Chance) -> Layer:
     def level(low: float, high: float) -> float:
         return top + height * chance.between(low, high)
 
-    strike = chance.weighted(STRIKES)
     width = height * (
         chance.between(0.18, 0.4) if strike == "thick" else chance.between(0.03, 0.13)
     )
@@ -107,9 +114,11 @@ def _struck(ink: Layer, chance: Chance) -> Layer:
         falling = [(left, level(-0.1, 0.2)), (right, level(0.8, 1.1))]
         paths = chance.pick([[rising], [rising, falling]])
     else:
-        count = 1 if strike == "thick" else chance.weighted({1: 6, 2: 3, 3: 1})
+        count = chance.weighted({1: 6, 2: 3, 3: 1}) if strike == "thin" else 1
         stops = np.linspace(left, right, chance.integer(2, 3))
         paths = [[(x, level(0.35, 0.65)) for x in stops] for _ in range(count)]
+    if strike == "hairline":
+        return ink + (_overwritten(ink, paths, 0, chance) - ink) * chance.between(*HAIRLINE)
     return _overwritten(ink, paths, width, chance)
 
 
