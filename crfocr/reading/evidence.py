@@ -15,6 +15,12 @@ On sums of handwritten cheque amounts, a miswritten one first passed as `ok` at 
 """
 CANDIDATES = 16
 """How many of the best strings are checked. Those behind them have too little weight to win."""
+CAUTION, SHORT = 3, 10
+"""How many times the doubt that a picture is legible counts, for a text of under so many letters.
+
+A hairline through a few letters may raise that doubt to just a few percent. Through many it is
+plain to see, while blur alone adds up to as much.
+"""
 
 
 def weights(verdicts: Sequence[bool | None]) -> tuple[list[float], float]:
@@ -41,7 +47,7 @@ def capped(guesses: Sequence[Guess], most: float) -> Sequence[Guess]:
 
 def revised(reading: Reading, guesses: Sequence[Guess], min_confidence: float) -> Reading:
     """The reading with the first of `guesses` as its text, and the others as its rivals."""
-    best, *rivals = capped(guesses, reading.legibility)
+    best, *rivals = capped(guesses, _ceiling(reading))
     status: Status = "ok" if best.text else "blank"
     if best.confidence < min_confidence or not best.confidence:
         status = "review"
@@ -52,6 +58,17 @@ def revised(reading: Reading, guesses: Sequence[Guess], min_confidence: float) -
         letters=_letters(reading, best) if reading.letters else (),
         rivals=rivals,
     )
+
+
+def wary(reading: Reading, min_confidence: float) -> Reading:
+    """No surer than its legibility allows."""
+    if reading.confidence <= _ceiling(reading):
+        return reading
+    return revised(reading, reading.alternatives, min_confidence)
+
+
+def _ceiling(reading: Reading) -> float:
+    return reading.legibility ** (CAUTION if 0 < len(reading.text) < SHORT else 1)
 
 
 def _letters(old: Reading, new: Guess) -> list[Letter]:

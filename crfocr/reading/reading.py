@@ -44,7 +44,7 @@ class Reading(NamedTuple):
     problem: str | None = None
     """Why it needs review however clear it is, such as a wrong check digit."""
     legibility: float = 1.0
-    """The chance that the picture is not unreadable. No type or rule lifts a confidence past it."""
+    """The chance that the picture is not unreadable. It bounds any confidence of the reading."""
 
     def __repr__(self) -> str:
         return f"<Reading {self.source}: {self.status} {self.text!r} {self.confidence:.4f}>"

@@ -23,7 +23,7 @@ from crfocr.reading import gaps, lookalikes, turning
 from crfocr.reading.batching import batched
 from crfocr.reading.constraint import Constraint, Lexicon
 from crfocr.reading.decoding import Decoded, Decoder
-from crfocr.reading.evidence import CANDIDATES
+from crfocr.reading.evidence import CANDIDATES, wary
 from crfocr.reading.legibility import bounded, legibility
 from crfocr.reading.options import MIN_CONFIDENCE, Options
 from crfocr.reading.reading import Guess, Reading, Status
@@ -116,7 +116,7 @@ class Recognizer:
     def read_framed(self, items: Iterable[Framed], options: Options) -> Iterator[list[Reading]]:
         search = replace(options, candidates=CANDIDATES) if self.type else options
         for upright in self._read_upright(items, search):
-            readings = self._with_turns(upright, search)
+            readings = [wary(x, options.min_confidence) for x in self._with_turns(upright, search)]
             yield [self.type.checked(x, options) for x in readings] if self.type else readings
 
     def _read_upright(self, items: Iterable[Framed], options: Options) -> Iterator[list[Reading]]:

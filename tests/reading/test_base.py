@@ -65,6 +65,15 @@ def test_what_is_no_clean_line_is_never_accepted(base):
     assert readings[0].status == "unreadable" and readings[0].text == ""
 
 
+@pytest.mark.parametrize("text", ["73645", "48213", "2950"])
+def test_a_hairline_on_patterned_paper_strikes_out(base, text):
+    y, x = np.indices((90, 260))
+    waves = 0.9 + 0.1 * np.sin(y + 2 * np.sin(x / 25))
+    clean = Image.fromarray(np.uint8(np.asarray(field((text, "#222")).convert("L")) * waves))
+    struck = with_mark(clean.copy(), "line", (32, 48, 150, 43), fill=60, width=1)
+    assert [x.status == "ok" for x in base.read([clean, struck])] == [True, False]
+
+
 @pytest.mark.parametrize(
     "mark",
     [

@@ -59,6 +59,22 @@ def test_no_ngram_pattern_or_check_digit_talks_a_doubt_away(base, rule):
     assert doubted.confidence == pytest.approx(0.7, abs=0.02)
 
 
+@pytest.mark.parametrize("rule", [{}, {"type": "amount"}], ids=str)
+def test_a_slight_doubt_stops_a_short_text_alone(base, rule):
+    flagging = replace(base, scorer=Flagging(base, 0.05))
+    short, long = (flagging.read(printed(x), **rule)[0] for x in ("73452", "4006381333931"))
+    assert (short.status, short.text, long.status) == ("review", "73452", "ok")
+    assert short.confidence == pytest.approx(0.95**3, abs=0.02)
+
+
+def test_a_slight_doubt_does_not_stop_a_picture_from_being_turned_back(base):
+    flagging = replace(base, scorer=Flagging(base, 0.008))
+    (reading,) = flagging.read(printed("73452").rotate(90, expand=True))
+    assert (reading.status, reading.text) == ("ok", "73452")
+    assert reading.confidence == pytest.approx(reading.legibility**3)
+    assert reading.confidence < 0.98  # which a turn must reach before the doubt is cubed
+
+
 def test_the_loss_of_a_batch_is_that_of_its_lines(base):
     """Though they differ in length, and only some are unreadable."""
     model, texts = model_of(base.checkpoint).eval(), [UNREADABLE, "4821", UNREADABLE]
