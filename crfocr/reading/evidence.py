@@ -47,7 +47,7 @@ def capped(guesses: Sequence[Guess], most: float) -> Sequence[Guess]:
 
 def revised(reading: Reading, guesses: Sequence[Guess], min_confidence: float) -> Reading:
     """The reading with the first of `guesses` as its text, and the others as its rivals."""
-    best, *rivals = capped(guesses, _ceiling(reading))
+    best, *rivals = capped(guesses, reading.legibility)
     status: Status = "ok" if best.text else "blank"
     if best.confidence < min_confidence or not best.confidence:
         status = "review"
@@ -61,14 +61,11 @@ def revised(reading: Reading, guesses: Sequence[Guess], min_confidence: float) -
 
 
 def wary(reading: Reading, min_confidence: float) -> Reading:
-    """No surer than its legibility allows."""
-    if reading.confidence <= _ceiling(reading):
+    """With the further doubt of a short text. A check that few strings pass can dispel it."""
+    most = reading.legibility**CAUTION
+    if not 0 < len(reading.text) < SHORT or reading.confidence <= most:
         return reading
-    return revised(reading, reading.alternatives, min_confidence)
-
-
-def _ceiling(reading: Reading) -> float:
-    return reading.legibility ** (CAUTION if 0 < len(reading.text) < SHORT else 1)
+    return revised(reading, capped(reading.alternatives, most), min_confidence)
 
 
 def _letters(old: Reading, new: Guess) -> list[Letter]:
