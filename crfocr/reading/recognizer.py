@@ -175,9 +175,9 @@ class Recognizer:
             decoded = decoder.decode(scores, lengths)
         for index, better in self._over_gaps(strings, decoded, decoder, scores, lengths):
             decoded[index] = better
-        has_guard = checkpoint.architecture.frozen  # which has weighed this already
-        if UNREADABLE in self.alphabet.letters and raw.independent and not has_guard:
-            legible = legibility(scores.emissions, lengths, self.alphabet.letters.index(UNREADABLE))
+        if UNREADABLE in self.alphabet.letters and raw.independent:
+            said = raw if checkpoint.architecture.frozen else scores  # a guard needs no calibration
+            legible = legibility(said.emissions, lengths, self.alphabet.letters.index(UNREADABLE))
             decoded = list(map(bounded, decoded, legible, strict=True))
         if options.greedy:
             return decoded, decoder.spelt(raw.emissions.argmax(1), lengths)

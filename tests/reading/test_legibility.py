@@ -75,6 +75,14 @@ def test_a_slight_doubt_does_not_stop_a_picture_from_being_turned_back(base):
     assert reading.confidence < 0.98  # which a turn must reach before the doubt is cubed
 
 
+def test_the_doubt_of_a_guard_bounds_a_reading_too(paddle):
+    flagging = Flagging(paddle, 0.05)
+    flagging.odds = np.log(0.05 / 0.95)  # a guard's odds are taken as they are
+    (reading,) = replace(paddle, scorer=flagging).read(printed("73452"))
+    assert (reading.status, reading.text) == ("review", "73452")
+    assert reading.legibility == pytest.approx(0.95, abs=0.01)
+
+
 def test_the_loss_of_a_batch_is_that_of_its_lines(base):
     """Though they differ in length, and only some are unreadable."""
     model, texts = model_of(base.checkpoint).eval(), [UNREADABLE, "4821", UNREADABLE]
